@@ -1,0 +1,195 @@
+#include <map>
+
+#include "app/cli/command.h"
+#include "app/cli/json_output.h"
+#include "core/format/tflite.h"
+#include "core/support/input_file.h"
+#include "core/support/text.h"
+
+namespace ql::cli {
+namespace {
+
+std::map<std::string, int> count_ops(const Model& model) {
+  std::map<std::string, int> counts;
+  for (const Subgraph& subgraph : model.subgraphs) {
+    for (const Op& op : subgraph.ops) ++counts[op.type_name()];
+  }
+  return counts;
+}
+
+/// A buffer that several tensors share counts once.
+std::map<std::string, uint64_t> constant_bytes_by_type(const Model& model) {
+  std::map<std::string, uint64_t> bytes;
+  IdVector<BufferId, bool> counted(model.buffers.size());
+  for (const Subgraph& subgraph : model.subgraphs) {
+    for (const Tensor& tensor : subgraph.tensors) {
+      if (!model.is_constant(tensor) || counted[tensor.buffer]) continue;
+      counted[tensor.buffer] = true;
+      bytes[type_name(tensor.type)] += model.buffers[tensor.buffer].size();
+    }
+  }
+  return bytes;
+}
+
+Json ids_json(const std::vector<TensorId>& ids) {
+  Json list = Json::array();
+  for (const TensorId id : ids) list.push_back(id.value);
+  return list;
+}
+
+Json tensor_json(const Model& model, const Tensor& tensor, TensorId id) {
+  Json item = {{"index", id.value},
+               {"name", tensor.name},
+               {"type", type_name(tensor.type)},
+               {"shape", tensor.declared_shape()},
+               {"constant", model.is_constant(tensor)}};
+  if (model.is_constant(tensor)) item["buffer"] = tensor.buffer.value;
+  if (!tensor.is_quantized()) return item;
+  const Quantization& parameters = tensor.quantization;
+  item["quantization"] = parameters.blocks ? Json{{"block_size", parameters.blocks->block_size},
+                                                  {"scale_tensor", parameters.blocks->scales.value}}
+                                           : Json{{"scales", parameters.scales},
+                                                  {"zero_points", parameters.zero_points},
+                                                  {"axis", parameters.axis}};
+  return item;
+}
+
+Json subgraph_json(const Model& model, const Subgraph& subgraph) {
+  Json ops = Json::array();
+  for (const OpId id : subgraph.ops.ids()) {
+    const Op& op = subgraph.ops[id];
+    Json options = Json::object();
+    for (const Options::Field& field : op.options.describe()) options[field.name] = field.text;
+    ops.push_back({{"index", id.value},
+                   {"type", op.type_name()},
+                   {"version", op.version},
+                   {"inputs", ids_json(op.inputs)},
+                   {"outputs", ids_json(op.outputs)},
+                   {"options", std::move(options)}});
+  }
+  Json tensors = Json::array();
+  for (const TensorId id : subgraph.tensors.ids()) {
+    tensors.push_back(tensor_json(model, subgraph.tensors[id], id));
+  }
+  return {{"name", subgraph.name},
+          {"inputs", ids_json(subgraph.inputs)},
+          {"outputs", ids_json(subgraph.outputs)},
+          {"ops", std::move(ops)},
+          {"tensors", std::move(tensors)}};
+}
+
+Json ports_json(const std::vector<Signature::Port>& ports) {
+  Json object = Json::object();
+  for (const Signature::Port& port : ports) object[port.name] = port.tensor.value;
+  return object;
+}
+
+Json model_json(const Model& model) {
+  Json result = {{"bytes", model.file->size()},
+                 {"description", model.description},
+                 {"op_counts", count_ops(model)},
+                 {"constant_bytes", constant_bytes_by_type(model)},
+                 {"unknown_content", model.unknown_content},
+                 {"signatures", Json::array()},
+                 {"metadata", Json::array()},
+                 {"attached_files", Json::array()}};
+  for (const Signature& signature : model.signatures) {
+    result["signatures"].push_back({{"key", signature.key},
+                                    {"subgraph", signature.subgraph.value},
+                                    {"inputs", ports_json(signature.inputs)},
+                                    {"outputs", ports_json(signature.outputs)}});
+  }
+  for (const Metadata& entry : model.metadata) {
+    result["metadata"].push_back(
+        {{"name", entry.name}, {"bytes", model.buffers[entry.buffer].size()}});
+  }
+  for (const Attachments::File& file : model.attachments.files) {
+    result["attached_files"].push_back({{"name", file.name}, {"bytes", file.size}});
+  }
+  for (const Subgraph& subgraph : model.subgraphs) {
+    result["subgraphs"].push_back(subgraph_json(model, subgraph));
+  }
+  return result;
+}
+
+void print_port(const char* kind, const std::string& name, const Tensor& tensor) {
+  fmt::print("  {:<6} {}  {} {}", kind, printable(name), type_name(tensor.type),
+             format_shape(tensor.declared_shape()));
+  const Quantization& parameters = tensor.quantization;
+  if (tensor.is_quantized() && parameters.scales.size() == 1 && !parameters.zero_points.empty()) {
+    fmt::print("  scale {:g}, zero point {}", parameters.scales[0], parameters.zero_points[0]);
+  }
+  fmt::print("\n");
+}
+
+void print_interface(const Model& model) {
+  for (const Signature& signature : model.signatures) {
+    fmt::print("\nSignature {}\n", printable(signature.key));
+    const auto& tensors = model.subgraphs[signature.subgraph].tensors;
+    for (const auto& port : signature.inputs) print_port("input", port.name, tensors[port.tensor]);
+    for (const auto& port : signature.outputs)
+      print_port("output", port.name, tensors[port.tensor]);
+  }
+  if (!model.signatures.empty()) return;
+  fmt::print("\nMain graph (no signature)\n");
+  const Subgraph& main = model.subgraphs.front();
+  for (const TensorId id : main.inputs)
+    print_port("input", main.tensors[id].name, main.tensors[id]);
+  for (const TensorId id : main.outputs) {
+    print_port("output", main.tensors[id].name, main.tensors[id]);
+  }
+}
+
+void print_model(const Model& model) {
+  int64_t ops = 0;
+  int64_t tensors = 0;
+  for (const Subgraph& subgraph : model.subgraphs) {
+    ops += std::ssize(subgraph.ops);
+    tensors += std::ssize(subgraph.tensors);
+  }
+  fmt::print("{}: {}, {}, {}, {}\n", printable(model.path().string()),
+             format_bytes(model.file->size()), count_of(std::ssize(model.subgraphs), "subgraph"),
+             count_of(ops, "op"), count_of(tensors, "tensor"));
+  print_interface(model);
+  fmt::print("\nOps\n");
+  for (const auto& [type, count] : count_ops(model)) {
+    fmt::print("  {:>9}  {}\n", count, printable(type));
+  }
+  const auto print_size = [](uint64_t bytes, const std::string& name) {
+    fmt::print("  {:>9}  {}\n", format_bytes(bytes), printable(name));
+  };
+  fmt::print("\nConstants\n");
+  for (const auto& [type, bytes] : constant_bytes_by_type(model)) print_size(bytes, type);
+  if (!model.metadata.empty()) fmt::print("\nMetadata\n");
+  for (const auto& entry : model.metadata)
+    print_size(model.buffers[entry.buffer].size(), entry.name);
+  if (!model.attachments.files.empty()) fmt::print("\nAttached files\n");
+  for (const auto& file : model.attachments.files) print_size(file.size, file.name);
+  if (!model.unknown_content.empty()) {
+    fmt::print("\nUnknown to this version, so it cannot be exported: {}\n",
+               fmt::join(model.unknown_content, ", "));
+  }
+}
+
+}  // namespace
+
+void add_inspect(CLI::App& program) {
+  struct Arguments {
+    std::filesystem::path model;
+    bool json = false;
+  };
+  const auto arguments = std::make_shared<Arguments>();
+  Command command(program, "inspect", "Show a model's inputs, outputs, ops and metadata");
+  command.option("MODEL", arguments->model, "A .tflite file", Command::kRequired);
+  command.flag("--json", arguments->json, "Print every op and tensor as JSON");
+  command.run([arguments](Progress&) {
+    const Model model = read_tflite(arguments->model);
+    if (arguments->json) {
+      print_json(model_json(model));
+    } else {
+      print_model(model);
+    }
+  });
+}
+
+}  // namespace ql::cli

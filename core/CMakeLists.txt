@@ -1,0 +1,27 @@
+find_package(FlatBuffers REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(TBB REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(GLOB schemas schema/*.fbs)
+set(schema_headers enums_generated.h options_generated.h tflite_generated.h tflite_bfbs_generated.h)
+list(TRANSFORM schema_headers PREPEND ${generated}/schema/)
+add_custom_command(
+  OUTPUT ${schema_headers}
+  COMMAND flatbuffers::flatc --cpp --scoped-enums --bfbs-gen-embed --no-warnings
+          -o ${generated}/schema ${schemas}
+  DEPENDS ${schemas})
+
+quantloupe_sources(sources .)
+add_library(quantloupe_core STATIC ${sources} ${schema_headers})
+target_include_directories(quantloupe_core PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(quantloupe_core SYSTEM PUBLIC ${generated})
+target_link_libraries(
+  quantloupe_core
+  PUBLIC fmt::fmt flatbuffers::flatbuffers nlohmann_json::nlohmann_json
+  PRIVATE Qt6::Core TBB::tbb PkgConfig::Highway)
+target_precompile_headers(quantloupe_core PRIVATE ${QUANTLOUPE_STANDARD_HEADERS})
+target_compile_definitions(quantloupe_core PRIVATE QT_NO_KEYWORDS)

@@ -1,0 +1,9 @@
+#include "core/support/error.h"
+
+namespace ql {
+
+void throw_error(fmt::string_view format, fmt::format_args args) {
+  throw Error(fmt::vformat(format, args));
+}
+
+}  // namespace ql

@@ -1,0 +1,63 @@
+#include "core/support/output_file.h"
+
+#include <unistd.h>
+
+#include <QFile>
+#include <QSaveFile>
+#include <cerrno>
+#include <system_error>
+
+#include "core/support/error.h"
+
+namespace ql {
+namespace {
+
+FileError unwritable(const std::filesystem::path& path, const std::string& cause) {
+  return {path, "cannot be written: " + cause};
+}
+
+}  // namespace
+
+OutputFile::OutputFile(std::filesystem::path path)
+    : path_(std::move(path)), file_(std::make_unique<QSaveFile>(QFile::decodeName(path_.c_str()))) {
+  std::error_code ignored;
+  if (std::filesystem::is_other(path_, ignored)) throw unwritable(path_, "not a regular file");
+  if (!file_->open(QIODevice::WriteOnly | QIODevice::Unbuffered)) {
+    throw unwritable(path_, file_->errorString().toStdString());
+  }
+}
+
+OutputFile::~OutputFile() = default;
+
+void OutputFile::write_at(uint64_t offset, std::span<const std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        ::pwrite(file_->handle(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw unwritable(path_, std::generic_category().message(errno));
+    offset += count;
+    bytes = bytes.subspan(count);
+  }
+}
+
+void OutputFile::commit() {
+  if (!file_->commit()) throw unwritable(path_, file_->errorString().toStdString());
+}
+
+void write_file(const std::filesystem::path& path, std::string_view contents) {
+  OutputFile file(path);
+  file.write_at(0, std::as_bytes(std::span(contents)));
+  file.commit();
+}
+
+void refuse_to_overwrite(const std::filesystem::path& output,
+                         std::span<const std::filesystem::path> inputs) {
+  for (const auto& input : inputs) {
+    std::error_code missing;
+    if (std::filesystem::equivalent(output, input, missing)) {
+      throw FileError(output, "is one of the inputs, and an input is never overwritten");
+    }
+  }
+}
+
+}  // namespace ql
