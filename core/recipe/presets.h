@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/recipe/recipe.h"
+
+namespace ql {
+
+/// A recipe of one rule for all ops, under the name that AI Edge Quantizer gives it.
+struct Preset {
+  std::string name;
+  std::string summary;
+  Recipe recipe;
+  /// One of the few worth putting in a short menu.
+  bool common = false;
+};
+
+std::span<const Preset> all_presets();
+/// In any letter case; null if there is none.
+const Preset* find_preset(std::string_view name);
+
+}  // namespace ql

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/model/model.h"
+#include "core/numeric/affine.h"
+#include "core/ops/target.h"
+#include "core/recipe/scheme.h"
+
+namespace ql {
+
+/// Recipes treat all of a subgraph's outputs as one op, OUTPUT, and its inputs as another, INPUT.
+constexpr OpId kOutputOp{-1};
+constexpr OpId kInputOp{-2};
+
+using RuleId = Id<struct RuleTag>;
+
+struct Rule {
+  /// Searched in the op's scope; see op_scope().
+  std::string regex = ".*";
+  /// "*", "INPUT", "OUTPUT" or an op type, as operation_name() spells it.
+  std::string operation = "*";
+  Scheme scheme;
+  /// Limits the rule to this one op, for when names cannot tell it from another.
+  std::optional<OpRef> op;
+
+  bool operator==(const Rule&) const = default;
+};
+
+/// Parameters chosen by the user for an activation or a constant data operand. Nothing refines or
+/// repairs them.
+struct Pin {
+  using Value = std::variant<Range, ScaleAndZeroPoint>;
+
+  /// A name pins every tensor that has it.
+  std::variant<TensorRef, std::string> tensor;
+  Value value;
+
+  bool operator==(const Pin&) const = default;
+};
+
+/// AI Edge Quantizer's recipe is `rules` alone; the other members go beyond it.
+struct Recipe {
+  /// As written. RuleMatcher knows in which order they apply.
+  IdVector<RuleId, Rule> rules;
+  std::vector<Pin> pins;
+  /// One for each float input of the main graph, or none.
+  std::vector<Range> input_ranges;
+  /// Ops that get the scheme their rule asks for, whatever damage a guard foresees.
+  std::vector<OpRef> overruled;
+  /// The subgraphs to quantize; all when empty.
+  std::vector<SubgraphId> subgraphs;
+  bool per_channel = true;
+  /// Computes activation scales in float, as older converters did, instead of double.
+  bool legacy_float_scales = false;
+
+  bool operator==(const Recipe&) const = default;
+};
+
+/// Everything that the user chooses, besides the model and the data.
+struct Settings {
+  Recipe recipe;
+  /// Overrides what the recipe says of inputs and outputs: FLOAT32, INT8, UINT8 or INT16.
+  std::optional<DataType> io;
+  Target target = Target::kLiteRt;
+  /// Off gives min/max ranges and nearest rounding.
+  bool refine = true;
+
+  bool operator==(const Settings&) const = default;
+};
+
+}  // namespace ql
