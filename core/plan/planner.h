@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "core/plan/plan.h"
+#include "core/plan/prepared_model.h"
+
+namespace ql {
+
+class Statistics;
+
+/// What running the model has shown; guards and refinement make it, and planning obeys it.
+struct Constraints {
+  /// An op that needs more than its rule gives it.
+  struct Repair {
+    /// int16 activations where the op has such a kernel; otherwise, and when false, float.
+    bool try_int16 = true;
+    Reason reason;
+  };
+
+  std::map<OpRef, Repair> repairs;
+  std::vector<Reason> refusals;
+};
+
+/// Decides everything, quickly enough to follow each edit. Without `statistics` a plan that needs
+/// ranges is provisional. Throws Error only for a recipe that does not fit the model.
+Plan make_plan(const PreparedModel& model, const Settings& settings,
+               const Statistics* statistics = nullptr, const Constraints& constraints = {});
+
+}  // namespace ql

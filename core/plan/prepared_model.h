@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "core/model/channel_summary.h"
+#include "core/model/connectivity.h"
+#include "core/model/model.h"
+
+namespace ql {
+
+/// An opened model with what planning needs to know of it, none of which depends on a recipe.
+/// Ids are those of the opened file. Immutable, and safe to share between threads.
+class PreparedModel {
+ public:
+  explicit PreparedModel(Model model);
+
+  const Model& model() const { return model_; }
+  const Connectivity& connectivity(SubgraphId subgraph) const { return graphs_[subgraph].links; }
+
+  /// An op that runs the subgraph; nothing for one that only the application runs.
+  std::optional<OpRef> caller(SubgraphId subgraph) const { return graphs_[subgraph].caller; }
+
+  /// Whether the tensor's values are known: it is stored in the model, or it is what DEQUANTIZE
+  /// and DENSIFY make of such a tensor.
+  bool is_constant(TensorRef ref) const { return source(ref).tensor.valid(); }
+
+  /// The first stored tensor of the model with the same data, type and shape as the one behind
+  /// `ref`: equal constants have one source. Its tensor is none for an activation.
+  TensorRef source(TensorRef ref) const { return graphs_[ref.subgraph].sources[ref.tensor]; }
+
+  /// A constant as dense float32.
+  Buffer values(TensorRef constant) const;
+
+  /// Of a constant along `axis`, or as a whole for -1. Computed on first use and then kept.
+  const ChannelSummary& summary(TensorRef constant, int axis) const;
+
+ private:
+  struct Graph {
+    Connectivity links;
+    IdVector<TensorId, TensorRef> sources;
+    std::optional<OpRef> caller;
+  };
+
+  void find_sources();
+
+  Model model_;
+  IdVector<SubgraphId, Graph> graphs_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::pair<TensorRef, int>, ChannelSummary> summaries_;
+};
+
+}  // namespace ql
