@@ -141,7 +141,8 @@ class StructureBuilder {
     } else if (blocks) {
       kind = schema::QuantizationDetails::BlockwiseQuantization;
       details = schema::CreateBlockwiseQuantization(builder_, blocks->scales.value,
-                                                    blocks->zero_points.value, blocks->block_size)
+                                                    blocks->zero_points.value, blocks->block_size,
+                                                    optional_list(blocks->block_shape))
                     .o;
     }
     const auto min = optional_list(item.min);

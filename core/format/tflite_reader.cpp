@@ -132,7 +132,7 @@ class ModelReader {
       result.custom = list<uint8_t>(custom->custom());
     } else if (const auto* blocks = stored.details_as_BlockwiseQuantization()) {
       result.blocks = {TensorId(blocks->scales()), TensorId(blocks->zero_points()),
-                       blocks->block_size()};
+                       blocks->block_size(), std::nullopt, list<int32_t>(blocks->block_shape())};
     } else if (const auto* axes = stored.details_as_MultiAxisQuantization()) {
       result.blocks = {TensorId(axes->scales()), TensorId(axes->zero_points()), axes->block_size(),
                        list<int32_t>(axes->quantized_dimensions())};

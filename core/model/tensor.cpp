@@ -8,6 +8,11 @@ std::optional<std::string> quantization_problem(const Tensor& tensor) {
   const Quantization& parameters = tensor.quantization;
   if (const auto& blocks = parameters.blocks) {
     if (blocks->axes) return "it has multi-axis scales, which are not supported";
+    if (!blocks->block_shape.empty() &&
+        (blocks->block_shape.back() != blocks->block_size ||
+         element_count(blocks->block_shape) != blocks->block_size)) {
+      return "it has blocks that span rows, which are not supported";
+    }
     if (!blocks->scales.valid()) return "it has blocks without scales";
     if (tensor.shape.empty() || blocks->block_size <= 0 ||
         tensor.shape.back() % blocks->block_size != 0) {

@@ -18,6 +18,8 @@ struct BlockScales {
   int32_t block_size = 0;
   /// Present in the multi-axis form only.
   std::optional<std::vector<int32_t>> axes;
+  /// A block's length along each axis, for blocks that span rows; usually empty.
+  Shape block_shape;
   bool operator==(const BlockScales&) const = default;
 };
 
