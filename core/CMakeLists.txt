@@ -4,6 +4,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(TBB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(Zip REQUIRED IMPORTED_TARGET libzip)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(GLOB schemas schema/*.fbs)
@@ -22,6 +23,6 @@ target_include_directories(quantloupe_core SYSTEM PUBLIC ${generated})
 target_link_libraries(
   quantloupe_core
   PUBLIC fmt::fmt flatbuffers::flatbuffers nlohmann_json::nlohmann_json
-  PRIVATE Qt6::Core TBB::tbb PkgConfig::Highway)
+  PRIVATE Qt6::Core TBB::tbb PkgConfig::Highway PkgConfig::Zip)
 target_precompile_headers(quantloupe_core PRIVATE ${QUANTLOUPE_STANDARD_HEADERS})
 target_compile_definitions(quantloupe_core PRIVATE QT_NO_KEYWORDS)

@@ -1,0 +1,152 @@
+#include "core/calibration/calibrate.h"
+
+#include <chrono>
+
+#include "core/calibration/tensor_recorder.h"
+#include "core/data/sample_runner.h"
+#include "core/runtime/conversion.h"
+
+namespace ql {
+namespace {
+
+/// What all threads record into.
+class ModelRecorder {
+ public:
+  explicit ModelRecorder(const Program& program) : program_(program) {
+    for (const Subgraph& subgraph : program.model().subgraphs) {
+      tensors_.emplace_back(subgraph.tensors.size());
+    }
+  }
+
+  void record(TensorRef ref, const Value& stored, int64_t sample) {
+    const Value real = to_real(stored, program_.model().tensor(ref));
+    if (real.type() != DataType::FLOAT32) return;
+    const int64_t channels = real.rank() == 0 ? 1 : real.shape().back();
+    if (!tensors_[ref.subgraph.value][ref.tensor.value].record(real.as<float>(), channels,
+                                                               sample)) {
+      refuse_nan(ref);
+    }
+  }
+
+  void record(OpRef op, const Obstacle& obstacle) {
+    const std::lock_guard lock(mutex_);
+    rest_.obstacles.emplace(obstacle.op, obstacle.message);
+    for (const TensorId output : program_.model().op(op).outputs) {
+      if (output.valid()) rest_.blocked.emplace(TensorRef{op.subgraph, output}, obstacle.op);
+    }
+  }
+
+  /// The results of folded ops, which no run shows.
+  void record_constants(const Progress& progress) {
+    const Model& model = program_.model();
+    for (const SubgraphId subgraph : model.subgraphs.ids()) {
+      for (const OpId op : model.subgraphs[subgraph].ops.ids()) {
+        if (!program_.is_folded({subgraph, op})) continue;
+        progress.check();
+        for (const TensorId output : model.op({subgraph, op}).outputs) {
+          if (!holds_reals(model.tensor({subgraph, output}))) continue;
+          try {
+            record({subgraph, output},
+                   program_.constant({subgraph, output}, Program::kStored, false), -1);
+          } catch (const Unsupported& error) {
+            record({subgraph, op}, {{subgraph, op}, error.what()});
+          }
+        }
+      }
+    }
+  }
+
+  Statistics statistics(std::vector<Statistics::SampleRun> samples) {
+    std::unique_lock lock(mutex_);
+    Statistics::Contents contents = rest_;
+    lock.unlock();
+    contents.samples = std::move(samples);
+    for (const SubgraphId subgraph : program_.model().subgraphs.ids()) {
+      for (const TensorId tensor : program_.model().subgraphs[subgraph].tensors.ids()) {
+        const TensorRecorder& recorder = tensors_[subgraph.value][tensor.value];
+        if (recorder.empty()) continue;
+        TensorStatistics& entry = contents.tensors[{subgraph, tensor}] = recorder.statistics();
+        entry.constant = program_.is_constant({subgraph, tensor});
+      }
+    }
+    return Statistics(std::move(contents));
+  }
+
+ private:
+  [[noreturn]] void refuse_nan(TensorRef ref) const {
+    const Subgraph& subgraph = program_.model().subgraphs[ref.subgraph];
+    std::string origin = std::ranges::count(subgraph.inputs, ref.tensor) > 0 ? ", an input" : "";
+    for (const OpId op : subgraph.ops.ids()) {
+      if (std::ranges::count(subgraph.ops[op].outputs, ref.tensor) > 0) {
+        origin = ", the result of " + op_label(subgraph, op);
+      }
+    }
+    fail("NaN first appears in {}{}", tensor_label(subgraph, ref.tensor), origin);
+  }
+
+  const Program& program_;
+  std::vector<std::vector<TensorRecorder>> tensors_;
+  std::mutex mutex_;
+  Statistics::Contents rest_;
+};
+
+struct SampleObserver : Observer {
+  SampleObserver(ModelRecorder& recorder, int64_t sample) : recorder(recorder), sample(sample) {}
+
+  void tensor(TensorRef ref, const Value& value) override { recorder.record(ref, value, sample); }
+  bool skip(OpRef op, const Obstacle& obstacle) override {
+    recorder.record(op, obstacle);
+    return true;
+  }
+
+  ModelRecorder& recorder;
+  int64_t sample;
+};
+
+/// Lets one thread at a time through: a few times a second, and for a tenth of the time at most.
+class Throttle {
+ public:
+  void maybe(const std::function<void()>& work) {
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    const Clock::time_point start = Clock::now();
+    if (!lock || start < next_) return;
+    work();
+    next_ = start + std::max<Clock::duration>(kInterval, 10 * (Clock::now() - start));
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds kInterval{250};
+
+  std::mutex mutex_;
+  Clock::time_point next_ = Clock::now();
+};
+
+}  // namespace
+
+Statistics calibrate(const Model& model, const Samples& samples, Progress& progress,
+                     const PartialStatistics& on_partial) {
+  if (samples.empty()) return {};
+  std::vector<Statistics::SampleRun> runs;
+  for (const Samples::Piece& piece : samples.pieces()) {
+    runs.push_back({piece.source->name, piece.first, piece.count});
+  }
+  const Program program(model);
+  ModelRecorder recorder(program);
+  Throttle throttle;
+  progress.begin("Calibrating", samples.size());
+  about_file(model.path(), [&] { recorder.record_constants(progress); });
+  for_each_sequence(samples, [&](Samples::Sequence sequence) {
+    SampleRunner runner(program, progress);
+    for (int64_t index = sequence.first; index < sequence.last; ++index) {
+      SampleObserver observer(recorder, index);
+      runner.run(samples, index, &observer);
+      progress.advance();
+      if (on_partial) throttle.maybe([&] { on_partial(recorder.statistics(runs)); });
+    }
+    return InOrder();
+  });
+  return recorder.statistics(std::move(runs));
+}
+
+}  // namespace ql

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "core/calibration/statistics.h"
+
+namespace ql {
+
+/// Collects one tensor's statistics from any number of threads, with a result that does not
+/// depend on their order.
+class TensorRecorder {
+ public:
+  /// `channels` is the length of the last axis. Records nothing and returns false if there is NaN.
+  [[nodiscard]] bool record(std::span<const float> values, int64_t channels, int64_t sample);
+
+  bool empty() const;
+  TensorStatistics statistics() const;
+
+ private:
+  mutable std::mutex mutex_;
+  /// All but the histogram.
+  std::optional<TensorStatistics> extremes_;
+  HistogramBuilder histogram_;
+};
+
+/// Makes `into` the statistics of its own values and those of `more`.
+void absorb(TensorStatistics& into, const TensorStatistics& more);
+
+}  // namespace ql

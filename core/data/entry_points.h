@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/model/model.h"
+
+namespace ql {
+
+/// A way into a model: a signature, or the main graph if no signature leads to it.
+struct EntryPoint {
+  struct Port {
+    /// Its name in the signature, else its tensor's; one that is missing or repeated is made up.
+    std::string name;
+    std::string tensor_name;
+  };
+
+  /// Empty without a signature.
+  std::string key;
+  SubgraphId subgraph;
+  /// In the subgraph's order.
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+/// One for each subgraph that can be entered, in the order of the subgraphs.
+std::vector<EntryPoint> entry_points(const Model& model);
+
+/// The position of the only port with that name in the signature, or else as a tensor.
+std::optional<size_t> find_port(const std::vector<EntryPoint::Port>& ports, std::string_view name);
+
+}  // namespace ql

@@ -1,0 +1,234 @@
+// load_samples: which array of which file goes to which input.
+
+#include <QCollator>
+#include <algorithm>
+#include <charconv>
+
+#include "core/data/entry_points.h"
+#include "core/data/input_array.h"
+#include "core/data/samples.h"
+#include "core/support/text.h"
+
+namespace ql {
+namespace {
+
+namespace fs = std::filesystem;
+using Ports = std::vector<EntryPoint::Port>;
+
+std::string quoted_names(const auto& items) {
+  std::vector<std::string> names;
+  names.reserve(items.size());
+  for (const auto& item : items) names.push_back(fmt::format("'{}'", item.name));
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+/// A folder's array files, with "frame2" before "frame10".
+std::vector<fs::path> files_at(const fs::path& path) {
+  if (std::error_code ignored; !fs::is_directory(path, ignored)) return {path};
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
+    const std::string extension = entry.path().extension();
+    if (!entry.path().filename().string().starts_with('.') &&
+        (equal_ignoring_case(extension, ".npy") || equal_ignoring_case(extension, ".npz"))) {
+      files.push_back(entry.path());
+    }
+  }
+  if (error) throw FileError(path, fmt::format("cannot be read: {}", error.message()));
+  if (files.empty()) throw FileError(path, "is a folder without any .npy or .npz file");
+  QCollator order{QLocale(QLocale::English)};
+  order.setNumericMode(true);
+  std::ranges::sort(files);
+  std::ranges::stable_sort(files, order,
+                           [](const fs::path& file) { return QString(file.c_str()); });
+  return files;
+}
+
+std::optional<size_t> port_by_name_or_position(const Ports& ports, std::string_view text) {
+  if (const auto named = find_port(ports, text)) return named;
+  size_t position = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), position);
+  if (error != std::errc() || end != text.end() || position >= ports.size()) return std::nullopt;
+  return position;
+}
+
+std::optional<Feed> find_feed(const EntryPoint& entry, std::string_view text) {
+  const size_t sign = text.find('=');
+  if (sign == std::string_view::npos) fail("the feed '{}' must have the form OUTPUT=INPUT", text);
+  const auto output = port_by_name_or_position(entry.outputs, text.substr(0, sign));
+  const auto input = port_by_name_or_position(entry.inputs, text.substr(sign + 1));
+  if (!output || !input) return std::nullopt;
+  return Feed{*output, *input};
+}
+
+/// An entry point that data may be for.
+struct Destination {
+  EntryPoint entry;
+  std::vector<Feed> feeds;
+
+  bool is_fed(size_t input) const { return std::ranges::count(feeds, input, &Feed::input) > 0; }
+};
+
+std::vector<Destination> destinations_of(const Model& model, const SampleOptions& options) {
+  std::vector<Destination> all;
+  for (EntryPoint& entry : entry_points(model)) {
+    if (options.signature.empty() || entry.key == options.signature)
+      all.push_back({std::move(entry)});
+  }
+  if (all.empty()) fail("has no signature '{}'", options.signature);
+  for (const std::string& text : options.feeds) {
+    bool used = false;
+    for (auto& [entry, feeds] : all) {
+      const std::optional<Feed> feed = find_feed(entry, text);
+      if (!feed) continue;
+      const Subgraph& subgraph = model.subgraphs[entry.subgraph];
+      const Tensor& from = subgraph.tensors[subgraph.outputs[feed->output]];
+      const Tensor& to = subgraph.tensors[subgraph.inputs[feed->input]];
+      if (from.elements() != to.elements() && to.shape_signature.empty()) {
+        fail("the feed '{}' leads an output of shape {} to an input of shape {}", text,
+             format_shape(from.shape), format_shape(to.shape));
+      }
+      feeds.push_back(*feed);
+      used = true;
+    }
+    if (!used) {
+      fail("the feed '{}' does not fit its outputs {} and inputs {}", text,
+           quoted_names(all.front().entry.outputs), quoted_names(all.front().entry.inputs));
+    }
+  }
+  return all;
+}
+
+struct Assignment {
+  /// For each input; null for a fed one without data.
+  std::vector<const Array*> arrays;
+  const Array* labels = nullptr;
+  bool by_name = true;
+};
+
+Assignment assign_arrays(const Destination& destination, const std::vector<Array>& arrays) {
+  const Ports& inputs = destination.entry.inputs;
+  Assignment assignment{std::vector<const Array*>(inputs.size())};
+  std::vector<const Array*> unnamed;
+  for (const Array& array : arrays) {
+    if (const auto input = find_port(inputs, array.name); input && !assignment.arrays[*input]) {
+      assignment.arrays[*input] = &array;
+    } else if (array.name == "labels") {
+      assignment.labels = &array;
+    } else {
+      unnamed.push_back(&array);
+    }
+  }
+  std::vector<size_t> open;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (assignment.arrays[i] == nullptr) open.push_back(i);
+  }
+  if (open.size() != unnamed.size()) {
+    std::erase_if(open, [&](size_t input) { return destination.is_fed(input); });
+  }
+  if (!open.empty() && open.size() != unnamed.size()) {
+    fail("has {}, but the model's inputs are {}",
+         arrays.front().name.empty() ? "one array" : "the arrays " + quoted_names(arrays),
+         quoted_names(inputs));
+  }
+  for (size_t i = 0; i < open.size(); ++i) assignment.arrays[open[i]] = unnamed[i];
+  assignment.by_name = open.empty();
+  return assignment;
+}
+
+/// Labels that are not one number a sample, such as masks, are not class labels and are left out.
+std::vector<int64_t> read_labels(const Array& labels, int64_t count) {
+  if (element_count(labels.shape) != count) {
+    if (labels.shape.size() > 1 && labels.shape[0] == count) return {};
+    fail("has {} labels for {}", element_count(labels.shape), count_of(count, "sample"));
+  }
+  Array flat = labels;
+  flat.shape = to_shape(std::array<int64_t, 2>{1, count});
+  const Tensor integers{.type = DataType::INT64, .shape = {flat.shape[1]}};
+  try {
+    return InputArray(flat, integers, "labels").read(0).integers();
+  } catch (const FileError&) {
+    throw;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+SampleSource source_for(const Model& model, const Destination& destination,
+                        const Assignment& assignment, const fs::path& path) {
+  const Subgraph& subgraph = model.subgraphs[destination.entry.subgraph];
+  SampleSource source{.name = path,
+                      .subgraph = destination.entry.subgraph,
+                      .count = -1,
+                      .feeds = destination.feeds};
+  std::vector<std::optional<InputArray>> inputs(assignment.arrays.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (assignment.arrays[i] == nullptr) continue;
+    const std::string& name = destination.entry.inputs[i].name;
+    const InputArray& input =
+        inputs[i].emplace(*assignment.arrays[i], subgraph.tensors[subgraph.inputs[i]], name);
+    if (destination.is_fed(i)) continue;
+    if (source.count < 0) {
+      source.count = input.count();
+      source.has_batch_axis = input.has_batch_axis();
+    } else if (input.count() != source.count) {
+      fail("has {} for the input '{}' and {} for those before it",
+           count_of(input.count(), "sample"), name, source.count);
+    }
+    source.came_quantized |= input.is_quantized();
+  }
+  if (source.count <= 0) fail("has no samples in it");
+  if (assignment.labels != nullptr) source.labels = read_labels(*assignment.labels, source.count);
+  source.read = [inputs = std::move(inputs), path](int64_t index) {
+    std::vector<Value> values;
+    for (const std::optional<InputArray>& input : inputs) {
+      const bool there = input && index < input->count();
+      values.push_back(there ? about_file(path, [&] { return input->read(index); }) : Value());
+    }
+    return values;
+  };
+  return source;
+}
+
+/// A source for each destination that the file fits; names count for more than positions.
+std::vector<SampleSource> sources_in(const Model& model,
+                                     const std::vector<Destination>& destinations,
+                                     const fs::path& path) {
+  const std::vector<Array> arrays = read_arrays(path);
+  std::vector<SampleSource> by_name;
+  std::vector<SampleSource> by_position;
+  std::exception_ptr refusal;
+  for (const Destination& destination : destinations) {
+    bool named = false;
+    try {
+      const Assignment assignment = assign_arrays(destination, arrays);
+      named = assignment.by_name;
+      (named ? by_name : by_position).push_back(source_for(model, destination, assignment, path));
+    } catch (const Error&) {
+      if (!refusal || named) refusal = std::current_exception();
+    }
+  }
+  if (by_name.empty() && by_position.empty()) std::rethrow_exception(refusal);
+  return by_name.empty() ? by_position : by_name;
+}
+
+}  // namespace
+
+Samples load_samples(const Model& model, const std::vector<fs::path>& paths,
+                     const SampleOptions& options) {
+  const auto destinations =
+      about_file(model.path(), [&] { return destinations_of(model, options); });
+  std::vector<SampleSource> sources;
+  for (const fs::path& path : paths) {
+    for (const fs::path& file : files_at(path)) {
+      for (SampleSource& source :
+           about_file(file, [&] { return sources_in(model, destinations, file); })) {
+        source.is_sequence = options.sequences || !source.feeds.empty();
+        sources.push_back(std::move(source));
+      }
+    }
+  }
+  return Samples(std::move(sources));
+}
+
+}  // namespace ql

@@ -1,0 +1,180 @@
+#include "core/runtime/program.h"
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <optional>
+
+#include "core/runtime/conversion.h"
+#include "core/runtime/interpreter.h"
+#include "core/runtime/kernel.h"
+
+namespace ql {
+namespace {
+
+/// Folding recurses, so a longer chain of constant ops simply runs with every sample.
+constexpr int kDeepestFold = 32;
+constexpr int kNotConstant = -1;
+
+}  // namespace
+
+struct Program::TensorSlot {
+  /// How many ops stand between it and stored constants.
+  int fold_depth = kNotConstant;
+  OpId folded_by;
+  std::mutex mutex;
+  std::array<Value, 2> forms;
+  std::optional<Shape> shape;
+};
+
+struct Program::OpSlot {
+  const Kernel* kernel = nullptr;
+  bool folded = false;
+  std::vector<TensorId> last_used;
+  std::mutex mutex;
+  std::shared_ptr<const void> prepared;
+};
+
+struct Program::Graph {
+  std::unique_ptr<TensorSlot[]> tensors;
+  std::unique_ptr<OpSlot[]> ops;
+};
+
+Program::Program(const Model& model) : model_(model) {
+  for (const SubgraphId id : model.subgraphs.ids()) {
+    const Subgraph& subgraph = model.subgraphs[id];
+    graphs_.push_back({std::make_unique<TensorSlot[]>(subgraph.tensors.size()),
+                       std::make_unique<OpSlot[]>(subgraph.ops.size())});
+    analyse(id);
+  }
+}
+
+Program::~Program() = default;
+
+void Program::analyse(SubgraphId id) {
+  const Subgraph& subgraph = model_.subgraphs[id];
+  IdVector<TensorId, int> writers(subgraph.tensors.size());
+  IdVector<TensorId, OpId> last_user(subgraph.tensors.size());
+  for (const TensorId input : subgraph.inputs) ++writers[input];
+  for (const OpId op : subgraph.ops.ids()) {
+    for (const TensorId input : subgraph.ops[op].inputs) {
+      if (input.valid()) last_user[input] = op;
+    }
+    for (const TensorId output : subgraph.ops[op].outputs) {
+      if (!output.valid()) continue;
+      ++writers[output];
+      last_user[output] = op;
+    }
+  }
+  for (const TensorId output : subgraph.outputs) last_user[output] = OpId();
+
+  for (const TensorId each : subgraph.tensors.ids()) {
+    const Tensor& tensor = subgraph.tensors[each];
+    // A constant without elements, such as a scalar's shape, has an empty buffer.
+    const bool stored =
+        model_.is_constant(tensor) || (tensor.elements() == 0 && !tensor.is_variable);
+    if (stored && writers[each] == 0) slot({id, each}).fold_depth = 0;
+    if (last_user[each].valid()) slot(OpRef{id, last_user[each]}).last_used.push_back(each);
+  }
+
+  for (const OpId each : subgraph.ops.ids()) {
+    const Op& op = subgraph.ops[each];
+    OpSlot& entry = slot(OpRef{id, each});
+    entry.kernel = kernel_table().find(op);
+    if (entry.kernel == nullptr || entry.kernel->purity != Kernel::kPure) continue;
+    int depth = 0;
+    const auto constant_input = [&](TensorId input) {
+      const int own = input.valid() ? slot({id, input}).fold_depth : 0;
+      depth = std::max(depth, own + 1);
+      return own != kNotConstant && own < kDeepestFold;
+    };
+    const auto own_output = [&](TensorId output) { return output.valid() && writers[output] == 1; };
+    entry.folded = !op.inputs.empty() && std::ranges::all_of(op.inputs, constant_input) &&
+                   std::ranges::all_of(op.outputs, own_output) && op.called_subgraphs().empty();
+    if (!entry.folded) continue;
+    for (const TensorId output : op.outputs) {
+      slot({id, output}).fold_depth = depth;
+      slot({id, output}).folded_by = each;
+    }
+  }
+}
+
+Program::TensorSlot& Program::slot(TensorRef tensor) const {
+  return graphs_[tensor.subgraph.value].tensors[tensor.tensor.value];
+}
+
+Program::OpSlot& Program::slot(OpRef op) const {
+  return graphs_[op.subgraph.value].ops[op.op.value];
+}
+
+const Kernel* Program::kernel(OpRef op) const { return slot(op).kernel; }
+
+bool Program::is_folded(OpRef op) const { return slot(op).folded; }
+
+bool Program::is_constant(TensorRef tensor) const {
+  return slot(tensor).fold_depth != kNotConstant;
+}
+
+std::span<const TensorId> Program::last_used_by(OpRef op) const { return slot(op).last_used; }
+
+bool Program::reserve(uint64_t bytes) const {
+  if (cached_bytes_.fetch_add(bytes) + bytes <= kMostCachedBytes) return true;
+  cached_bytes_ -= bytes;
+  return false;
+}
+
+Value Program::evaluate(TensorRef tensor, Form form) const {
+  const OpRef folded_by{tensor.subgraph, slot(tensor).folded_by};
+  if (!folded_by.op.valid()) {
+    return form == kReal ? load_real(model_, tensor) : load_stored(model_, tensor);
+  }
+  const std::vector<TensorId>& outputs = model_.op(folded_by).outputs;
+  const Value stored = Interpreter(*this).fold(
+      folded_by)[std::ranges::find(outputs, tensor.tensor) - outputs.begin()];
+  return form == kReal ? to_real(stored, model_.tensor(tensor)) : stored;
+}
+
+Value Program::constant(TensorRef tensor, Form form, bool keep) const {
+  if (!model_.tensor(tensor).is_quantized()) form = kStored;
+  TensorSlot& entry = slot(tensor);
+  const std::lock_guard lock(entry.mutex);
+  if (entry.forms[form]) return entry.forms[form];
+  Value value = evaluate(tensor, form);
+  if (!entry.shape) entry.shape = value.shape();
+  // What the middle of a chain yields is kept, or a chain that forks and joins would be
+  // evaluated once for each of its paths.
+  if ((keep || entry.fold_depth > 2) && reserve(value.bytes().size())) entry.forms[form] = value;
+  return value;
+}
+
+const Shape& Program::constant_shape(TensorRef tensor) const {
+  TensorSlot& entry = slot(tensor);
+  if (entry.fold_depth == 0) return model_.tensor(tensor).shape;
+  const std::lock_guard lock(entry.mutex);
+  if (!entry.shape) {
+    const Op& op = model_.op({tensor.subgraph, entry.folded_by});
+    const bool decodes =
+        (op.code == OpCode::DEQUANTIZE || op.code == OpCode::DENSIFY) && op.input(0).valid();
+    entry.shape = decodes ? constant_shape({tensor.subgraph, op.input(0)})
+                          : evaluate(tensor, kStored).shape();
+  }
+  return *entry.shape;
+}
+
+std::shared_ptr<const void> Program::prepared(
+    OpRef op, const std::function<std::shared_ptr<const void>()>& make) const {
+  OpSlot& entry = slot(op);
+  const std::lock_guard lock(entry.mutex);
+  if (entry.prepared) return entry.prepared;
+  uint64_t bytes = 0;
+  for (const TensorId input : model_.op(op).inputs) {
+    if (input.valid() && is_constant({op.subgraph, input})) {
+      bytes += model_.tensor({op.subgraph, input}).elements() * sizeof(float);
+    }
+  }
+  std::shared_ptr<const void> made = make();
+  if (reserve(bytes)) entry.prepared = made;
+  return made;
+}
+
+}  // namespace ql
