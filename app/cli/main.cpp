@@ -3,11 +3,14 @@
 namespace ql::cli {
 
 // Each is defined in the file of its name.
+void add_explain(CLI::App& program);
 void add_inspect(CLI::App& program);
+void add_quantize(CLI::App& program);
+void add_run(CLI::App& program);
 
 }  // namespace ql::cli
 
 int main(int argc, char** argv) {
   using namespace ql::cli;
-  return run_program(argc, argv, {add_inspect});
+  return run_program(argc, argv, {add_inspect, add_run, add_explain, add_quantize});
 }

@@ -63,10 +63,16 @@ struct BiasForm {
   auto operator<=>(const BiasForm&) const = default;
 };
 
+/// A plain float32 constant in place of one that an op unpacks at run time.
+struct UnpackedForm {
+  auto operator<=>(const UnpackedForm&) const = default;
+};
+
 /// How a tensor's values are represented. The default is "as in the opened file".
 struct Form {
   DataType type = DataType::FLOAT32;
-  std::variant<std::monostate, AffineForm, WeightForm, BiasForm, TransformedForm> detail;
+  std::variant<std::monostate, AffineForm, WeightForm, BiasForm, TransformedForm, UnpackedForm>
+      detail;
 
   bool unchanged() const { return type == DataType::FLOAT32 && detail.index() == 0; }
   /// Narrower than float32: integers, or float16.

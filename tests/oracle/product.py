@@ -11,6 +11,8 @@ PROJECT = Path(__file__).resolve().parents[2]
 CLI = Path(os.environ.get("QUANTLOUPE_CLI", PROJECT / "build/bin/quantloupe-cli"))
 CORPUS = Path(os.environ.get("QUANTLOUPE_CORPUS", PROJECT.parent / "shared/corpus"))
 CORPUS_MODELS = sorted(CORPUS.glob("models/*.tflite"))
+EXAMPLE = PROJECT / "resources/example/digits.tflite"
+EXAMPLE_DATA = EXAMPLE.with_suffix(".npz")
 
 needs_corpus = pytest.mark.skipif(not CORPUS_MODELS, reason="no corpus")
 each_corpus_model = pytest.mark.parametrize("model", CORPUS_MODELS, ids=lambda path: path.stem)

@@ -1,0 +1,48 @@
+#include "app/cli/settings_options.h"
+
+#include "core/recipe/recipe_json.h"
+#include "core/support/text.h"
+
+namespace ql::cli {
+namespace {
+
+const std::map<std::string, DataType> kIoTypes = {{"float", DataType::FLOAT32},
+                                                  {"int8", DataType::INT8},
+                                                  {"uint8", DataType::UINT8},
+                                                  {"int16", DataType::INT16}};
+
+}  // namespace
+
+void SettingsOptions::add_to(Command& command) {
+  command.option("MODEL", model_, "A .tflite file", Command::kRequired);
+  command.option("--recipe", recipe_, "A preset, such as static_wi8_ai8, or a JSON file",
+                 Command::kRequired);
+  samples_.add_to(command, Command::kOptional);
+  command.choice("--io", io_, {"float", "int8", "uint8", "int16"},
+                 "The type of inputs and outputs, whatever the recipe says");
+  std::vector<std::string> targets;
+  for (const TargetTraits& target : all_targets()) targets.emplace_back(target.key);
+  command.choice("--target", target_, targets, "Where the model is to run (default: litert)");
+  command.flag("--no-refine", no_refine_, "Use min/max ranges and nearest rounding");
+  command.threads_option();
+}
+
+QuantizeRequest SettingsOptions::load() const {
+  QuantizeRequest request = {open_model(model_)};
+  request.settings = {
+      .recipe = load_recipe(recipe_), .target = *target_named(target_), .refine = !no_refine_};
+  if (!io_.empty()) request.settings.io = kIoTypes.at(io_);
+  if (!samples_.data.empty()) request.samples = samples_.load(request.model->model());
+  return request;
+}
+
+std::vector<std::filesystem::path> SettingsOptions::input_files() const {
+  return samples_.with({model_, recipe_});
+}
+
+void print_warnings(const Model& model, const Plan& plan) {
+  for (const Reason& warning : plan.warnings)
+    fmt::print(stderr, "warning: {}\n", printable(warning.text(model)));
+}
+
+}  // namespace ql::cli

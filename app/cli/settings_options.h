@@ -1,0 +1,30 @@
+#pragma once
+
+#include "app/cli/sample_arguments.h"
+#include "core/pipeline/quantize.h"
+
+namespace ql::cli {
+
+/// The model and the SETTINGS that `quantize` and `explain` share.
+class SettingsOptions {
+ public:
+  void add_to(Command& command);
+
+  /// Opens and reads everything that the options name.
+  QuantizeRequest load() const;
+  /// Those files, none of which an output may replace.
+  std::vector<std::filesystem::path> input_files() const;
+
+ private:
+  std::filesystem::path model_;
+  std::string recipe_;
+  SampleArguments samples_;
+  std::string io_;
+  std::string target_ = "litert";
+  bool no_refine_ = false;
+};
+
+/// Prints what deserves attention but does not stop an export, to standard error.
+void print_warnings(const Model& model, const Plan& plan);
+
+}  // namespace ql::cli

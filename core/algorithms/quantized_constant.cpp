@@ -1,0 +1,182 @@
+#include "core/algorithms/quantized_constant.h"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "core/algorithms/lazy_map.h"
+#include "core/algorithms/weight_scales.h"
+#include "core/numeric/half.h"
+#include "core/numeric/packing.h"
+#include "core/support/error.h"
+
+namespace ql {
+namespace {
+
+/// Rounds to integers of 8 bits or fewer, packed.
+void round_and_pack(std::span<const float> values, int64_t first, Channels channels,
+                    const float* scales, const float* zero_points, DataType type, Grid grid,
+                    std::byte* out) {
+  if (type_bits(type) == 8) {
+    return round_channels(values, first, channels, scales, zero_points, grid,
+                          reinterpret_cast<int8_t*>(out));
+  }
+  const auto rounded = std::make_unique_for_overwrite<int8_t[]>(values.size());
+  round_channels(values, first, channels, scales, zero_points, grid, rounded.get());
+  pack_bits({rounded.get(), values.size()}, type_bits(type),
+            {out, storage_bytes(type, std::ssize(values))});
+}
+
+/// Kernels need symmetric int8 weights to stay off -128. Narrower types use all that they have.
+Grid weight_grid(DataType type, bool symmetric) {
+  return type == DataType::INT8 && symmetric ? Grid{-127, 127} : grid_of(type);
+}
+
+Buffer in_packets(Buffer floats, DataType type, int64_t elements, Conversion convert) {
+  const uint64_t size = storage_bytes(type, static_cast<int64_t>(floats.size() / sizeof(float)));
+  return lazy_map(std::move(floats),
+                  {elements, static_cast<int64_t>(storage_bytes(type, elements))}, size,
+                  std::move(convert));
+}
+
+QuantizedConstant quantize_blocks(Buffer floats, DataType type, const WeightForm& form) {
+  const int64_t block = form.block_size;
+  const auto scales_of = [=](std::span<const float> values) {
+    std::vector<float> scales(values.size() / block);
+    block_scales(values, type, form, scales);
+    return scales;
+  };
+  QuantizedConstant result = {{.blocks = BlockScales{.block_size = form.block_size}}};
+  result.block_scales =
+      lazy_map(floats, {block, 2}, floats.size() / sizeof(float) / block * 2,
+               [=](int64_t, std::span<float> values, std::byte* out) {
+                 for (const float scale : scales_of(values)) {
+                   const uint16_t half = to_float16(scale);
+                   std::memcpy(std::exchange(out, out + sizeof(half)), &half, sizeof(half));
+                 }
+               });
+  result.data = in_packets(std::move(floats), type, block,
+                           [=](int64_t, std::span<float> values, std::byte* out) {
+                             const std::vector<float> scales = scales_of(values);
+                             round_and_pack(values, 0, {std::ssize(scales), block}, scales.data(),
+                                            nullptr, type, weight_grid(type, true), out);
+                           });
+  return result;
+}
+
+QuantizedConstant quantize_weights(const PreparedModel& model, TensorRef ref, DataType type,
+                                   const WeightForm& form) {
+  Buffer floats = transformed_weights(model, ref, form);
+  if (form.granularity == Granularity::kBlock)
+    return quantize_blocks(std::move(floats), type, form);
+  Quantization parameters = weight_parameters(model, ref, type, form);
+  std::vector<float> zero_points;
+  if (!form.symmetric)
+    zero_points.assign(parameters.zero_points.begin(), parameters.zero_points.end());
+  Buffer data = in_packets(
+      std::move(floats), type, 8,
+      [type, scales = parameters.scales, zero_points, grid = weight_grid(type, form.symmetric),
+       channels = channels_along(model.model().tensor(ref).shape, form.axis)](
+          int64_t first, std::span<float> values, std::byte* out) {
+        round_and_pack(values, first, channels, scales.data(),
+                       zero_points.empty() ? nullptr : zero_points.data(), type, grid, out);
+      });
+  return {std::move(parameters), std::move(data)};
+}
+
+/// For biases and constant data, which are small: one scale, or one per element.
+QuantizedConstant quantize_exactly(Buffer floats, DataType type, Quantization parameters) {
+  const int bytes = type_bits(type) / 8;
+  // 2^62 is far beyond any planned bias, and still a double that converts to int64.
+  const double top = type == DataType::UINT8 ? 255 : std::ldexp(1, std::min(8 * bytes - 1, 62)) - 1;
+  const double bottom = type == DataType::UINT8 ? 0 : -top - 1;
+  Buffer data = in_packets(
+      std::move(floats), type, 1, [=](int64_t first, std::span<float> values, std::byte* out) {
+        for (size_t i = 0; i < values.size(); ++i) {
+          if (std::isnan(values[i])) fail("holds NaN, which cannot be quantized");
+          const double scale = parameters.scales[parameters.per_channel() ? first + i : 0];
+          const double steps =
+              std::nearbyint(values[i] / scale) + static_cast<double>(parameters.zero_points[0]);
+          const auto integer = static_cast<int64_t>(std::clamp(steps, bottom, top));
+          std::memcpy(out + i * bytes, &integer, bytes);
+        }
+      });
+  return {std::move(parameters), std::move(data)};
+}
+
+Quantization bias_parameters(const PreparedModel& model, const Tensor& bias, const BiasForm& form) {
+  std::vector<float> scales;
+  if (const auto* weights = std::get_if<WeightForm>(&form.weight_form)) {
+    scales = weight_parameters(model, form.weights, form.weight_type, *weights).scales;
+  } else if (const auto* affine = std::get_if<AffineForm>(&form.weight_form)) {
+    scales = {affine->scale};
+  } else {
+    scales = model.model().tensor(form.weights).quantization.scales;
+  }
+  for (float& scale : scales) scale *= form.input.scale;
+  const int32_t axis = scales.size() > 1 ? static_cast<int32_t>(bias.shape.size()) - 1 : 0;
+  return {scales, std::vector<int64_t>(scales.size()), axis};
+}
+
+Buffer to_float16_data(Buffer floats) {
+  return in_packets(std::move(floats), DataType::FLOAT16, 1,
+                    [](int64_t, std::span<float> values, std::byte* out) {
+                      for (size_t i = 0; i < values.size(); ++i) {
+                        if (std::isfinite(values[i]) && std::abs(values[i]) >= 65520) {
+                          fail("holds {}, which is too large for float16", values[i]);
+                        }
+                        const uint16_t half = to_float16(values[i]);
+                        std::memcpy(out + i * sizeof(half), &half, sizeof(half));
+                      }
+                    });
+}
+
+QuantizedConstant quantize_unlabelled(const PreparedModel& model, TensorRef ref, const Form& form) {
+  if (const WeightForm* weights = form.weight())
+    return quantize_weights(model, ref, form.type, *weights);
+  if (const BiasForm* bias = form.bias()) {
+    return quantize_exactly(model.values(ref), form.type,
+                            bias_parameters(model, model.model().tensor(ref), *bias));
+  }
+  if (const AffineForm* affine = form.affine()) {
+    return quantize_exactly(model.values(ref), form.type,
+                            Quantization::per_tensor(affine->scale, affine->zero_point));
+  }
+  return {{},
+          form.type == DataType::FLOAT16 ? to_float16_data(model.values(ref)) : model.values(ref)};
+}
+
+/// Runs `work`, and makes its errors sentences about the tensor `label` of the file `path`.
+template <class Work>
+auto about_tensor(const std::filesystem::path& path, const std::string& label, Work work) {
+  return about_file(path, [&] {
+    try {
+      return work();
+    } catch (const FileError&) {
+      throw;
+    } catch (const Error& error) {
+      fail("{} {}", label, error.what());
+    }
+  });
+}
+
+}  // namespace
+
+QuantizedConstant quantize_constant(const PreparedModel& model, TensorRef constant,
+                                    const Form& form) {
+  const std::filesystem::path path = model.model().path();
+  std::string label = tensor_label(model.model().subgraphs[constant.subgraph], constant.tensor);
+  if (form.bias() != nullptr) label += ", or the weight that goes with it,";
+  QuantizedConstant result =
+      about_tensor(path, label, [&] { return quantize_unlabelled(model, constant, form); });
+  for (Buffer* buffer : {&result.data, &result.block_scales}) {
+    if (buffer->empty()) continue;
+    *buffer = {buffer->size(), [=, inner = *buffer, path = path.string()](
+                                   uint64_t offset, std::span<std::byte> out) {
+                 about_tensor(path, label, [&] { inner.read(offset, out); });
+               }};
+  }
+  return result;
+}
+
+}  // namespace ql

@@ -1,0 +1,140 @@
+#include "core/algorithms/weight_scales.h"
+
+#include <cmath>
+#include <cstring>
+
+#include "core/algorithms/lazy_map.h"
+#include "core/algorithms/octav.h"
+#include "core/numeric/half.h"
+#include "core/support/error.h"
+#include "core/support/parallel.h"
+
+namespace ql {
+namespace {
+
+/// The range given to a channel of zeros. With it, scales equal AI Edge Quantizer's.
+constexpr float kLeastBound = 1e-9F;
+
+[[noreturn]] void fail_not_finite() { fail("holds NaN or infinity, which cannot be quantized"); }
+
+/// Calls `visit(channel, values)` for each channel, on several threads.
+void for_each_channel(const Buffer& floats, Channels channels,
+                      const std::function<void(int64_t, std::span<const float>)>& visit) {
+  const auto size = static_cast<int64_t>(floats.size() / sizeof(float));
+  const int64_t length = size / channels.count;
+  const int64_t grain = (1 << 18) / length + 1;
+  if (length == channels.run) {
+    return parallel_for(channels.count, grain, [&](int64_t begin, int64_t end) {
+      for_each_tile(floats, begin * length, end * length, length,
+                    [&](int64_t first, std::span<float> tile) {
+                      for (int64_t i = 0; i < std::ssize(tile); i += length)
+                        visit((first + i) / length, tile.subspan(i, length));
+                    });
+    });
+  }
+  const std::vector<float> all = floats.read_all<float>();
+  parallel_for(channels.count, grain, [&](int64_t begin, int64_t end) {
+    std::vector<float> gathered(length);
+    for (int64_t c = begin; c < end; ++c) {
+      for (int64_t i = 0; i < length; ++i) {
+        gathered[i] =
+            all[(i / channels.run * channels.count + c) * channels.run + i % channels.run];
+      }
+      visit(c, gathered);
+    }
+  });
+}
+
+/// The scale that an algorithm which looks at all of a channel's values gives it.
+float clipped_scale(std::span<const float> values, DataType type, Algorithm algorithm) {
+  float low = 0;
+  float high = 0;
+  float magnitude = 0;
+  accumulate_channels(values, 0, {1, std::ssize(values) + 1}, {&low, &high, &magnitude});
+  if (!std::isfinite(magnitude)) fail_not_finite();
+  const auto levels = static_cast<float>(grid_of(type).max);
+  if (algorithm != Algorithm::kMse) {
+    const float bound =
+        std::min(Range{low, high}.magnitude(), octav_bound(values, type_bits(type)));
+    return std::max(bound, kLeastBound) / levels;
+  }
+  double squares = 0;
+  for (const float value : values) squares += double{value} * value;
+  // AI Edge Quantizer's steps for a root mean square of 1.
+  const double step = type == DataType::INT8 ? 0.05408 : 0.37755;
+  return std::max(
+      static_cast<float>(step * std::sqrt(squares / static_cast<double>(values.size()))),
+      kLeastBound / levels);
+}
+
+float nearest_in_both_half_types(float scale) {
+  constexpr float kLeast = 0x1p-24F;
+  constexpr float kLeastNormal = 0x1p-14F;
+  constexpr float kMost = 65280;
+  const auto bits = std::bit_cast<uint32_t>(std::clamp(scale, kLeast, kMost));
+  const float rounded = from_bfloat16((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+  return rounded >= kLeastNormal ? rounded : from_float16(to_float16(rounded));
+}
+
+}  // namespace
+
+Buffer transformed_weights(const PreparedModel& model, TensorRef weights, const WeightForm& form) {
+  Buffer values = model.values(weights);
+  if (form.input == TransformedForm()) return values;
+  const int64_t depth = model.model().tensor(weights).shape.back();
+  const uint64_t size = values.size();
+  return lazy_map(std::move(values), {depth, depth * 4}, size,
+                  [input = form.input, depth](int64_t, std::span<float> rows, std::byte* out) {
+                    if (input.rotation > 0) hadamard_rotate(rows, input.rotation);
+                    for (int64_t start = 0; start < std::ssize(rows) && !input.factors.empty();
+                         start += depth) {
+                      for (int64_t i = 0; i < depth; ++i) rows[start + i] /= input.factors[i];
+                    }
+                    std::memcpy(out, rows.data(), rows.size_bytes());
+                  });
+}
+
+Quantization weight_parameters(const PreparedModel& model, TensorRef weights, DataType type,
+                               const WeightForm& form) {
+  const Channels channels = channels_along(model.model().tensor(weights).shape, form.axis);
+  Quantization result = {std::vector<float>(channels.count), std::vector<int64_t>(channels.count),
+                         std::max(form.axis, 0)};
+  if (form.algorithm == Algorithm::kMinMax) {
+    const ChannelSummary& summary = model.summary(weights, form.axis);
+    if (!summary.finite()) fail_not_finite();
+    const Grid grid = grid_of(type);
+    const float least =
+        kLeastBound / static_cast<float>(form.symmetric ? grid.max : grid.max - grid.min);
+    for (int64_t c = 0; c < channels.count; ++c) {
+      const auto [scale, zero_point] =
+          fit_range(summary.range(c), grid, form.symmetric, least, Arithmetic::kFloat);
+      result.scales[c] = scale;
+      result.zero_points[c] = zero_point;
+    }
+  } else {
+    for_each_channel(transformed_weights(model, weights, form), channels,
+                     [&](int64_t c, auto values) {
+                       result.scales[c] = clipped_scale(values, type, form.algorithm);
+                     });
+  }
+  for (size_t c = 0; c < form.least_scales.size(); ++c) {
+    result.scales[c] = std::max(result.scales[c], form.least_scales[c]);
+  }
+  return result;
+}
+
+void block_scales(std::span<const float> values, DataType type, const WeightForm& form,
+                  std::span<float> scales) {
+  block_magnitudes(values, form.block_size, scales.data());
+  const auto levels = static_cast<float>(grid_of(type).max);
+  for (size_t i = 0; i < scales.size(); ++i) {
+    if (!std::isfinite(scales[i])) fail_not_finite();
+    scales[i] = nearest_in_both_half_types(
+        form.algorithm == Algorithm::kMinMax
+            ? scales[i] / levels
+            : clipped_scale(values.subspan(i * form.block_size, form.block_size), type,
+                            form.algorithm));
+  }
+}
+
+}  // namespace ql

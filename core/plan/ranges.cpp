@@ -1,0 +1,171 @@
+// Finds the range that each activation's parameters must cover: a pin's, or else calibration's.
+
+#include <limits>
+
+#include "core/calibration/statistics.h"
+#include "core/plan/planning.h"
+#include "core/support/error.h"
+
+namespace ql {
+namespace {
+
+Range observed_range(const TensorStatistics& statistics) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  Range range = {statistics.min, statistics.max};
+  if (statistics.negative_infinities > 0) range.min = -kInfinity;
+  if (statistics.positive_infinities > 0) range.max = kInfinity;
+  return range;
+}
+
+/// A pinned scale and zero point are meant for the type that the tensor has where it meets the
+/// application, or else for the type of the first static op that touches it.
+DataType type_meant(const Planning& planning, TensorId tensor, int32_t zero_point) {
+  std::vector<OpId> ops;
+  const auto consumers = planning.links.consumers(tensor);
+  if (!consumers.empty() && consumers.back().is_graph_output()) ops.push_back(kOutputOp);
+  if (const auto writer = planning.writer(tensor)) ops.push_back(*writer);
+  for (const ConsumerOperand consumer : consumers) ops.push_back(consumer.op);
+  for (const OpId op : ops) {
+    const DataType type = planning.activation_type(op);
+    if (type == DataType::FLOAT32) continue;
+    const Grid grid = type == DataType::INT16 ? Grid() : grid_of(type);
+    if (zero_point >= grid.min && zero_point <= grid.max) return type;
+  }
+  return zero_point > 127 ? DataType::UINT8 : DataType::INT8;
+}
+
+void set_pin(Planning& planning, TensorId tensor, const Pin::Value& value) {
+  TensorFacts& facts = planning.facts_of(tensor);
+  facts.pinned_by = tensor;
+  facts.exact.reset();
+  if (const auto* range = std::get_if<Range>(&value)) {
+    facts.range = *range;
+  } else {
+    const auto& parameters = std::get<ScaleAndZeroPoint>(value);
+    const DataType type = type_meant(planning, tensor, parameters.zero_point);
+    facts.exact = {type, AffineForm{parameters.scale, parameters.zero_point}};
+    facts.range = parameters.range(grid_of(type));
+  }
+}
+
+void pin_inputs(Planning& planning) {
+  const std::vector<Range>& ranges = planning.settings.recipe.input_ranges;
+  if (ranges.empty() || planning.id != SubgraphId(0)) return;
+  std::vector<TensorId> inputs = planning.graph.inputs;
+  std::erase_if(inputs, [&](TensorId input) { return !planning.is_float(input); });
+  if (inputs.size() != ranges.size()) {
+    fail("the recipe gives {} input ranges, but the model has {} float inputs", ranges.size(),
+         inputs.size());
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto consumers = planning.links.consumers(inputs[i]);
+    const OpId only = consumers.size() == 1 ? consumers.front().op : OpId();
+    const Op* quantizer = only.valid() ? &planning.graph.ops[only] : nullptr;
+    if (quantizer == nullptr || quantizer->code != OpCode::QUANTIZE || quantizer->outputs.empty() ||
+        !quantizer->outputs[0].valid()) {
+      set_pin(planning, inputs[i], ranges[i]);
+      continue;
+    }
+    const Tensor& trained = planning.graph.tensors[quantizer->outputs[0]];
+    if (type_bits(trained.type) > 16 || !trained.is_quantized() || quantization_problem(trained) ||
+        trained.quantization.scales.size() != 1) {
+      continue;
+    }
+    set_pin(planning, inputs[i],
+            ScaleAndZeroPoint{trained.quantization.scales[0],
+                              static_cast<int32_t>(trained.quantization.zero_points[0])}
+                .range(grid_of(trained.type)));
+    planning.plan.tensors[inputs[i]].notes.emplace_back(
+        Cause::kPinned, "The recipe's range is not used, because {} holds a trained one.",
+        planning.ref(only));
+  }
+}
+
+void pin_tensors(Planning& planning) {
+  for (const Pin& pin : planning.settings.recipe.pins) {
+    if (const auto* ref = std::get_if<TensorRef>(&pin.tensor)) {
+      if (ref->subgraph == planning.id) set_pin(planning, ref->tensor, pin.value);
+      continue;
+    }
+    for (const TensorId id : planning.graph.tensors.ids()) {
+      if (planning.graph.tensors[id].name == std::get<std::string>(pin.tensor)) {
+        set_pin(planning, id, pin.value);
+      }
+    }
+  }
+}
+
+/// A pin on the result of a same-scale op also holds for an input that nothing else reads.
+void spread_pins_backwards(Planning& planning) {
+  for (OpId id(std::ssize(planning.graph.ops) - 1); id.valid(); --id.value) {
+    const Op& op = planning.graph.ops[id];
+    if (planning.scale_rule(id) != ScaleRule::kSameAsInput || op.outputs.size() != 1) continue;
+    const TensorFacts& result = planning.facts[op.outputs.front()];
+    if (!result.pinned()) continue;
+    const TensorId input = planning.data_inputs(op).front();
+    TensorFacts& facts = planning.facts_of(input);
+    if (facts.pinned() || planning.links.consumers(input).size() != 1) continue;
+    facts.pinned_by = result.pinned_by;
+    facts.range = result.range;
+    facts.exact = result.exact;
+  }
+}
+
+void note_clipping(Planning& planning, TensorId id) {
+  const TensorFacts& facts = planning.facts[id];
+  if (!facts.pinned() || !facts.observed) return;
+  const double slack = facts.range->width() / 255;
+  if (facts.observed->min >= std::min(facts.range->min, 0.0F) - slack &&
+      facts.observed->max <= std::max(facts.range->max, 0.0F) + slack) {
+    return;
+  }
+  Reason note(Cause::kPinned, "The pinned range [{}, {}] clips values that reach [{}, {}].",
+              facts.range->min, facts.range->max, facts.observed->min, facts.observed->max);
+  planning.plan.tensors[id].notes.push_back(note.fixed_by(SetPin{planning.ref(facts.pinned_by)}));
+}
+
+/// The tensors whose own range a static op needs.
+std::vector<TensorId> needing_ranges(const Planning& planning, OpId id) {
+  if (!id.valid()) return id == kInputOp ? planning.graph.inputs : planning.graph.outputs;
+  const Op& op = planning.graph.ops[id];
+  const ScaleRule rule = planning.scale_rule(id);
+  const bool derived = rule == ScaleRule::kSameAsInput || rule == ScaleRule::kFixed;
+  return derived ? planning.data_inputs(op) : planning.data_tensors(op);
+}
+
+void leave_unmeasured_ops_float(Planning& planning) {
+  for (OpId id = kInputOp; id.value < std::ssize(planning.graph.ops); ++id.value) {
+    if (!planning.is_static(id)) continue;
+    for (const TensorId tensor : needing_ranges(planning, id)) {
+      if (!planning.is_float(tensor) || planning.facts_of(tensor).range) continue;
+      Reason why(Cause::kNoStatistics, "{} cannot be quantized, because {} has no range: {}.",
+                 planning.ref(id), planning.ref(tensor),
+                 planning.statistics->why_missing(planning.ref(tensor)));
+      if (!id.valid()) {
+        planning.whole.refusals.push_back(
+            Reason(why).then("Pin its range, or make inputs and outputs float."));
+      }
+      leave_float(planning, id, std::move(why));
+      break;
+    }
+  }
+}
+
+}  // namespace
+
+void gather_ranges(Planning& planning) {
+  for (const TensorId id : planning.graph.tensors.ids()) {
+    if (planning.statistics == nullptr || planning.is_constant(id)) continue;
+    TensorFacts& facts = planning.facts[id];
+    facts.statistics = planning.statistics->find(planning.ref(id));
+    if (facts.statistics != nullptr)
+      facts.range = facts.observed = observed_range(*facts.statistics);
+  }
+  pin_inputs(planning);
+  pin_tensors(planning);
+  spread_pins_backwards(planning);
+  for (const TensorId id : planning.graph.tensors.ids()) note_clipping(planning, id);
+  if (planning.statistics != nullptr) leave_unmeasured_ops_float(planning);
+}
+
+}  // namespace ql

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+#include "core/model/model.h"
+
+// Scales below these abort a kernel or make XNNPACK reject the op. They are also finer than the
+// rounding that the op's operands have been through, so widening a scale to them loses nothing.
+
+namespace ql {
+
+/// Small enough for any real tensor, and large enough that its products are normal floats.
+constexpr float kLeastScale = 1e-15F;
+
+/// `inputs` are the scales of the op's data operands.
+float least_output_scale(const Op& op, DataType type, std::span<const float> inputs);
+
+/// `output` is the scale of the op's result.
+float least_input_scale(const Op& op, DataType type, float output);
+
+}  // namespace ql

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "core/data/samples.h"
+#include "core/runtime/interpreter.h"
+
+namespace ql {
+
+/// How close a model's outputs are to the float model's, in dB. Each output has two figures: one
+/// over all its values, and one that weighs every element alike, so that a small part of an output
+/// cannot hide behind a large one.
+using Fidelity = std::vector<double>;
+
+/// Runs a float model once on some samples, and then judges other models against it.
+class OutputTrial {
+ public:
+  /// `observer` watches the float run.
+  OutputTrial(const Model& model, Samples samples, Observer& observer, const Progress& progress);
+
+  Fidelity fidelity_of(const Model& candidate) const;
+
+ private:
+  using Outputs = std::vector<std::vector<Value>>;
+
+  Outputs outputs_of(const Model& model, Observer* observer) const;
+
+  Samples samples_;
+  const Progress& progress_;
+  Outputs expected_;
+};
+
+/// Sums of squares, from which a signal-to-noise ratio comes.
+struct Energy {
+  double signal = 0;
+  double noise = 0;
+
+  /// A value that is not finite where the expected one is counts as all noise.
+  void add(float expected, float actual);
+  /// Adds values of any real, integer or boolean type. Different sizes count as all noise.
+  void add(const Value& expected, const Value& actual);
+  /// Within +-200.
+  double decibels() const;
+};
+
+}  // namespace ql
