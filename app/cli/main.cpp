@@ -3,6 +3,8 @@
 namespace ql::cli {
 
 // Each is defined in the file of its name.
+void add_calibrate(CLI::App& program);
+void add_compare(CLI::App& program);
 void add_explain(CLI::App& program);
 void add_inspect(CLI::App& program);
 void add_quantize(CLI::App& program);
@@ -12,5 +14,6 @@ void add_run(CLI::App& program);
 
 int main(int argc, char** argv) {
   using namespace ql::cli;
-  return run_program(argc, argv, {add_inspect, add_run, add_explain, add_quantize});
+  return run_program(argc, argv,
+                     {add_inspect, add_run, add_calibrate, add_compare, add_explain, add_quantize});
 }

@@ -2,9 +2,25 @@
 #include "app/cli/sample_arguments.h"
 #include "core/data/outputs.h"
 #include "core/format/tflite.h"
+#include "core/runtime/accumulator.h"
 #include "core/support/output_file.h"
+#include "core/support/text.h"
 
 namespace ql::cli {
+namespace {
+
+void warn_of_foreign_forms(const Model& model) {
+  for (const SubgraphId subgraph : model.subgraphs.ids()) {
+    for (const OpId op : model.subgraphs[subgraph].ops.ids()) {
+      if (const auto form = form_that_litert_lacks(model, {subgraph, op})) {
+        fmt::print(stderr, "warning: LiteRT would not compute {} like this: {}\n",
+                   printable(op_label(model.subgraphs[subgraph], op)), *form);
+      }
+    }
+  }
+}
+
+}  // namespace
 
 void add_run(CLI::App& program) {
   struct Arguments {
@@ -22,6 +38,7 @@ void add_run(CLI::App& program) {
     refuse_to_overwrite(arguments->output, arguments->samples.with({arguments->model}));
     const Model model = read_tflite(arguments->model);
     write_npz(arguments->output, collect_outputs(model, arguments->samples.load(model), progress));
+    warn_of_foreign_forms(model);
   });
 }
 

@@ -94,7 +94,9 @@ Buffer entry_contents(const fs::path& path, const zip_stat_t& entry) {
   if (compressed && entry.size > kMostRepeatedUnpacking) return unpacked_to_disk(path, entry);
   return {entry.size, [=](uint64_t offset, std::span<std::byte> out) {
             EntryReader reader(path, entry);
-            if (!compressed) {
+            // Only a read from the very start can have its checksum compared.
+            const bool nearly_all = offset + out.size() == entry.size && offset <= 4096;
+            if (!compressed && !nearly_all) {
               reader.seek(offset);
               return reader.read(out);
             }

@@ -10,16 +10,17 @@
 namespace ql {
 
 std::vector<Value> SampleRunner::run(const Samples& samples, int64_t index, Observer* observer) {
-  return run(samples, index, samples.inputs(index), observer);
+  const SampleSource& source = samples.source(index);
+  return run(source.subgraph, source.feeds, samples.inputs(index), samples.name(index), observer);
 }
 
-std::vector<Value> SampleRunner::run(const Samples& samples, int64_t index,
-                                     std::vector<Value> inputs, Observer* observer) {
+std::vector<Value> SampleRunner::run(SubgraphId entry, std::span<const Feed> feeds,
+                                     std::vector<Value> inputs, const std::string& name,
+                                     Observer* observer) {
   const Model& model = interpreter_.program().model();
-  const SampleSource& source = samples.source(index);
   return about_file(model.path(), [&] {
-    for (const auto [output, input] : source.feeds) {
-      const Subgraph& subgraph = model.subgraphs[source.subgraph];
+    for (const auto [output, input] : feeds) {
+      const Subgraph& subgraph = model.subgraphs[entry];
       const Tensor& tensor = subgraph.tensors[subgraph.inputs.at(input)];
       if (last_outputs_.empty()) {
         if (!inputs[input]) inputs[input] = stored_zeros(tensor, tensor.shape);
@@ -32,13 +33,13 @@ std::vector<Value> SampleRunner::run(const Samples& samples, int64_t index,
       inputs[input] = state.size() == tensor.elements() ? state.reshaped(tensor.shape) : state;
     }
     try {
-      return last_outputs_ = interpreter_.run(source.subgraph, std::move(inputs), observer);
+      return last_outputs_ = interpreter_.run(entry, std::move(inputs), observer);
     } catch (const FileError&) {
       throw;
     } catch (const Unsupported&) {
       throw;
     } catch (const Error& error) {
-      fail("on {}, {}", samples.name(index), error.what());
+      fail("on {}, {}", name, error.what());
     }
   });
 }

@@ -16,9 +16,9 @@ class SampleRunner {
 
   /// The outputs as they are stored. An Error names the model, and the sample if it may matter.
   std::vector<Value> run(const Samples& samples, int64_t index, Observer* observer = nullptr);
-  /// The same with the sample's inputs already read.
-  std::vector<Value> run(const Samples& samples, int64_t index, std::vector<Value> inputs,
-                         Observer* observer);
+  /// The same for a sample that has been read, and is called `name`.
+  std::vector<Value> run(SubgraphId entry, std::span<const Feed> feeds, std::vector<Value> inputs,
+                         const std::string& name, Observer* observer);
 
  private:
   Interpreter interpreter_;
