@@ -6,6 +6,16 @@
 namespace ql {
 namespace {
 
+/// LiteRT's two 4-bit kernels do not look at the option.
+bool has_asymmetric_input(Call& call) {
+  const Tensor& weights = call.input_tensor(1);
+  if (weights.quantization.blocks) return true;
+  const Shape& shape = call.input_shape(1);
+  const bool fast_4_bit =
+      weights.type == DataType::INT4 && shape[0] >= 4 && shape[1] >= 32 && shape[1] % 2 == 0;
+  return !fast_4_bit && call.options().flag("asymmetric_quantize_inputs");
+}
+
 void fully_connected(Call& call) {
   const Shape& input = call.input_shape(0);
   const Shape& weights = call.input_shape(1);
@@ -21,14 +31,13 @@ void fully_connected(Call& call) {
   const int64_t rows = element_count(input) / depth;
   Shape shape = keep_dimensions ? input : to_shape(std::array{rows, units});
   shape.back() = weights[0];
-  const bool asymmetric = call.options().flag("asymmetric_quantize_inputs");
   run_matrix_product(call, {.layout = {units, depth, depth},
                             .rows = rows,
                             .row_stride = depth,
                             .output_shape = std::move(shape),
                             .channels = units,
                             .dynamic_run = depth,
-                            .dynamic_asymmetric = asymmetric});
+                            .dynamic_asymmetric = has_asymmetric_input(call)});
 }
 
 void batch_matmul(Call& call) {
