@@ -24,6 +24,16 @@ void print_surprises(const Model& model, const Plan& plan) {
     fmt::print("  ... and {} more; `explain` lists them all.\n", found - kMostListed);
 }
 
+void print_findings(const std::vector<Finding>& findings) {
+  for (int i = 0; i < std::min<int64_t>(std::ssize(findings), kMostListed); ++i) {
+    fmt::print(stderr, "warning: {}\n", printable(findings[i].text));
+  }
+  if (std::ssize(findings) > kMostListed) {
+    fmt::print(stderr, "warning: ... and {} more; `check` lists them all.\n",
+               findings.size() - kMostListed);
+  }
+}
+
 void print_outcome(const Model& opened, const Plan& plan, const std::filesystem::path& output,
                    uint64_t bytes) {
   const PlanSummary summary = summarise(plan);
@@ -52,6 +62,7 @@ void add_quantize(CLI::App& program) {
     const Quantized result = quantize(request, progress);
     const uint64_t bytes = export_model(*request.model, result, arguments->output, {}, progress);
     print_warnings(request.model->model(), result.plan);
+    print_findings(result.findings);
     print_outcome(request.model->model(), result.plan, arguments->output, bytes);
   });
 }

@@ -3,12 +3,47 @@
 #include "core/apply/apply.h"
 #include "core/calibration/calibrate.h"
 #include "core/format/tflite.h"
+#include "core/model/connectivity.h"
 #include "core/refine/guards.h"
 #include "core/support/error.h"
 #include "core/support/output_file.h"
 #include "core/support/text.h"
 
 namespace ql {
+namespace {
+
+/// The ops that the recipe exempts from checks, and the ops that were added to feed them.
+IdVector<OpId, bool> unchecked_ops(const Subgraph& graph, const SubgraphPlan& plan) {
+  const Connectivity links(graph);
+  IdVector<OpId, bool> unchecked(graph.ops.size());
+  for (const OpId id : graph.ops.ids()) {
+    const Op& op = graph.ops[id];
+    if (!op.origin.valid() || !plan.ops[op.origin].scheme.skip_checks) continue;
+    unchecked[id] = true;
+    for (const TensorId input : op.inputs) {
+      const OpId producer = input.valid() ? links.producer(input) : OpId();
+      if (producer.valid() && !graph.ops[producer].origin.valid()) unchecked[producer] = true;
+    }
+  }
+  return unchecked;
+}
+
+std::vector<Finding> verify_export(const Model& model, const Plan& plan) {
+  std::vector<Finding> findings = verify(model, plan.target);
+  IdVector<SubgraphId, IdVector<OpId, bool>> unchecked;
+  for (const SubgraphId id : plan.subgraphs.ids()) {
+    unchecked.add(unchecked_ops(model.subgraphs[id], plan.subgraphs[id]));
+  }
+  for (Finding& finding : findings) {
+    if (finding.op.valid() && unchecked.contains(finding.subgraph) &&
+        unchecked[finding.subgraph][finding.op]) {
+      finding.severity = Severity::kWarning;
+    }
+  }
+  return findings;
+}
+
+}  // namespace
 
 std::shared_ptr<const PreparedModel> open_model(const std::filesystem::path& path) {
   return std::make_shared<const PreparedModel>(read_tflite(path));
@@ -46,6 +81,7 @@ Quantized quantize(const QuantizeRequest& request, Progress& progress) {
   }
   result.model =
       about_file(path, [&] { return apply_plan(*request.model, result.plan, progress); });
+  result.findings = verify_export(result.model, result.plan);
   return result;
 }
 
@@ -53,6 +89,13 @@ std::vector<std::string> export_obstacles(const PreparedModel& opened, const Qua
   std::vector<std::string> obstacles;
   for (const Reason& refusal : quantized.plan.refusals)
     obstacles.push_back(refusal.text(opened.model()));
+  const bool refused = !obstacles.empty();
+  for (const Finding& finding : quantized.findings) {
+    // A refusal says the same of a float op, and gives the ways out.
+    if (finding.is_error() && !(refused && finding.rule == "float-op")) {
+      obstacles.push_back(finding.text);
+    }
+  }
   return obstacles;
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/analysis/verify.h"
 #include "core/calibration/statistics.h"
 #include "core/data/samples.h"
 #include "core/plan/planner.h"
@@ -41,6 +42,9 @@ Decision decide(const QuantizeRequest& request, Progress& progress);
 struct Quantized : Decision {
   /// Its weights are rounded when they are read, so holding it costs little.
   Model model;
+  /// What the verifier finds in `model`. Errors stop an export, except that those about ops whose
+  /// scheme has `skip_checks` are listed as warnings.
+  std::vector<Finding> findings;
 };
 
 /// decide(), then applies the plan. Throws if ranges are needed and there is no data. A result with

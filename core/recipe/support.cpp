@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "core/ops/kernel_limits.h"
+
 namespace ql {
 namespace {
 
@@ -71,7 +73,7 @@ Obstacle kernel_obstacle(const OpTraits& traits, const Scheme& scheme, Target ta
 }
 
 Obstacle shape_obstacle(const Subgraph& graph, const Op& op, const OpTraits& traits,
-                        const Scheme& scheme) {
+                        const Scheme& scheme, Target target) {
   const TensorId weights = op.input(traits.weights.operand);
   if (uses_weights(traits, scheme)) {
     if (!weights.valid()) return "it has no weights";
@@ -90,23 +92,13 @@ Obstacle shape_obstacle(const Subgraph& graph, const Op& op, const OpTraits& tra
     if (rotates(scheme.algorithm) && depth % 2 != 0) {
       return fmt::format("its rows of {} weights cannot be rotated, as their length is odd", depth);
     }
-    if (scheme.skip_checks || !scheme.integer_compute) return std::nullopt;
-    const bool packed_rows =
-        op.code == OpCode::FULLY_CONNECTED || op.code == OpCode::EMBEDDING_LOOKUP;
-    if (packed_rows && depth * config.bits % 8 != 0) {
-      return fmt::format("its rows of {} weights do not fill whole bytes at {} bits", depth,
-                         config.bits);
-    }
   }
-  if (scheme.mode() != Mode::kStatic || scheme.skip_checks || traits.most_dimensions == 0) {
-    return std::nullopt;
-  }
-  for (const TensorId id : op.inputs) {
-    if (id.valid() && std::ssize(graph.tensors[id].shape) > traits.most_dimensions) {
-      return fmt::format("its integer kernel takes at most {} dimensions", traits.most_dimensions);
-    }
-  }
-  return std::nullopt;
+  if (scheme.skip_checks || !scheme.integer_compute) return std::nullopt;
+  const Kernels kernel = kernel_for(traits, scheme);
+  const bool per_channel = uses_weights(traits, scheme) &&
+                           scheme.weights->granularity == Granularity::kChannel &&
+                           (traits.weights.per_channel & kernel);
+  return kernel_limit(graph, op, {kernel, per_channel, target});
 }
 
 }  // namespace
@@ -132,13 +124,7 @@ Kernels kernel_for(const OpTraits& traits, const Scheme& scheme) {
   const bool weighted = uses_weights(traits, scheme) && scheme.weights;
   const int bits = weighted ? scheme.weights->bits : 8;
   const bool blocks = weighted && scheme.weights->granularity == Granularity::kBlock;
-  if (scheme.mode() == Mode::kStatic) {
-    const bool wide = scheme.activations->bits == 16;
-    if (blocks || bits == 2) return kNoKernel;
-    return bits == 8 ? (wide ? kA16 : kA8) : (wide ? kW4A16 : kW4A8);
-  }
-  if (bits == 8) return blocks ? kNoKernel : kD8;
-  return bits == 4 ? (blocks ? kD4B : kD4) : (blocks ? kD2B : kD2);
+  return kernel_of(scheme.mode() == Mode::kStatic ? scheme.activations->bits : 0, bits, blocks);
 }
 
 Obstacle why_unsupported(std::optional<OpCode> code, const Scheme& scheme, Target target) {
@@ -176,7 +162,7 @@ Obstacle why_unsupported(const Subgraph& graph, OpId op, const Scheme& scheme, T
   const Op& described = graph.ops[op];
   if (auto obstacle = why_unsupported(described.code, scheme, target)) return obstacle;
   if (scheme.mode() == Mode::kFloat) return std::nullopt;
-  return shape_obstacle(graph, described, *find_traits(described.code), scheme);
+  return shape_obstacle(graph, described, *find_traits(described.code), scheme, target);
 }
 
 }  // namespace ql

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/ops/op_table.h"
+
+// What the table's cells cannot say: the forms of an op that its integer kernels fail on, and what
+// each runtime has at all.
+
+namespace ql {
+
+/// The kernel for activations of that many bits, or 0 for float ones, and for such weights. An op
+/// without weights counts as having 8-bit ones. None if no op has such a kernel.
+Kernels kernel_of(int activation_bits, int weight_bits, bool blocks);
+
+struct KernelUse {
+  Kernels kernel = kNoKernel;
+  bool per_channel = false;
+  Target target = Target::kLiteRt;
+};
+
+/// Why a kernel that the table lists would refuse this op or get it wrong, as a clause. It reads
+/// shapes and options only, so it serves for an op before and after it is quantized.
+std::optional<std::string> kernel_limit(const Subgraph& graph, const Op& op, KernelUse use);
+
+bool is_comparison(OpCode code);
+/// Why a comparison would get an operand with this scale wrong, as a clause.
+std::optional<std::string> comparison_limit(DataType type, double scale);
+
+/// LSTM, RNN and SVDF in all their forms.
+bool is_recurrent(OpCode code);
+
+/// Whether LiteRT Micro has the op for any type.
+bool micro_has(OpCode code);
+
+/// Whether the target's runtime comes with this custom op.
+bool is_registered_custom_op(std::string_view name, Target target);
+
+}  // namespace ql
