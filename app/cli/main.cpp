@@ -8,12 +8,14 @@ void add_compare(CLI::App& program);
 void add_explain(CLI::App& program);
 void add_inspect(CLI::App& program);
 void add_quantize(CLI::App& program);
+void add_recipe(CLI::App& program);
 void add_run(CLI::App& program);
 
 }  // namespace ql::cli
 
 int main(int argc, char** argv) {
   using namespace ql::cli;
-  return run_program(argc, argv,
-                     {add_inspect, add_run, add_calibrate, add_compare, add_explain, add_quantize});
+  return run_program(
+      argc, argv,
+      {add_inspect, add_run, add_calibrate, add_compare, add_explain, add_quantize, add_recipe});
 }

@@ -1,5 +1,6 @@
 #include "app/cli/settings_options.h"
 
+#include "core/calibration/statistics_file.h"
 #include "core/recipe/recipe_json.h"
 #include "core/support/text.h"
 
@@ -18,6 +19,10 @@ void SettingsOptions::add_to(Command& command) {
   command.option("--recipe", recipe_, "A preset, such as static_wi8_ai8, or a JSON file",
                  Command::kRequired);
   samples_.add_to(command, Command::kOptional);
+  command.option("--stats", statistics_,
+                 "Saved statistics to take ranges from, instead of calibrating");
+  command.choice("--ranges", ranges_, {kRangeMethodNames.begin(), kRangeMethodNames.end()},
+                 "How to choose activations' ranges, whatever the recipe says");
   command.choice("--io", io_, {"float", "int8", "uint8", "int16"},
                  "The type of inputs and outputs, whatever the recipe says");
   std::vector<std::string> targets;
@@ -33,11 +38,22 @@ QuantizeRequest SettingsOptions::load() const {
       .recipe = load_recipe(recipe_), .target = *target_named(target_), .refine = !no_refine_};
   if (!io_.empty()) request.settings.io = kIoTypes.at(io_);
   if (!samples_.data.empty()) request.samples = samples_.load(request.model->model());
+  if (!ranges_.empty()) {
+    const auto method = std::ranges::find(kRangeMethodNames, ranges_) - kRangeMethodNames.begin();
+    std::optional<RangeChoice>& ranges = request.settings.recipe.ranges;
+    ranges = {static_cast<RangeMethod>(method), ranges.value_or(RangeChoice()).percentile};
+  }
+  if (!statistics_.empty()) {
+    request.statistics =
+        std::make_shared<const Statistics>(load_statistics(request.model->model(), statistics_));
+  }
   return request;
 }
 
 std::vector<std::filesystem::path> SettingsOptions::input_files() const {
-  return samples_.with({model_, recipe_});
+  std::vector<std::filesystem::path> files = samples_.with(statistics_);
+  files.insert(files.end(), {model_, recipe_});
+  return files;
 }
 
 void print_warnings(const Model& model, const Plan& plan) {

@@ -19,6 +19,8 @@ class SettingsOptions {
   std::filesystem::path model_;
   std::string recipe_;
   SampleArguments samples_;
+  std::vector<std::filesystem::path> statistics_;
+  std::string ranges_;
   std::string io_;
   std::string target_ = "litert";
   bool no_refine_ = false;

@@ -23,6 +23,8 @@ struct RangeChoice {
   /// How the range will be used.
   Grid grid = Grid::of(8);
   bool symmetric = false;
+
+  bool operator==(const RangeChoice&) const = default;
 };
 
 Range choose_range(const TensorStatistics& tensor, const RangeChoice& choice);

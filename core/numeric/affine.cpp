@@ -14,10 +14,9 @@ ScaleAndZeroPoint fit(Range range, Grid grid, bool symmetric, float least_scale)
   const Real low = std::min<Real>(range.min, 0);
   const Real high = std::max<Real>(range.max, 0);
   const auto steps = static_cast<Real>(grid.max - grid.min);
-  const Real needed = (high - low) / steps;
-  // A scale that had to be widened keeps the range's proportions, so that both ends gain room.
-  const Real zero = static_cast<Real>(grid.min) - (needed > 0 ? low / needed : 0);
-  return {std::max(static_cast<float>(needed), least_scale),
+  const Real scale = std::max<Real>((high - low) / steps, least_scale);
+  const Real zero = static_cast<Real>(grid.min) - low / scale;
+  return {static_cast<float>(scale),
           static_cast<int32_t>(std::clamp<Real>(std::nearbyint(zero), grid.min, grid.max))};
 }
 

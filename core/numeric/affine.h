@@ -23,6 +23,8 @@ struct Grid {
   int32_t min = 0;
   int32_t max = 0;
 
+  bool operator==(const Grid&) const = default;
+
   static constexpr Grid of(int bits, bool is_signed = true) {
     return is_signed ? Grid{-(1 << (bits - 1)), (1 << (bits - 1)) - 1} : Grid{0, (1 << bits) - 1};
   }

@@ -22,7 +22,7 @@ class DemandCollector {
   void run() {
     if (planning_.is_static(kInputOp)) {
       for (const TensorId input : graph_.inputs) {
-        if (planning_.is_float(input)) produce_freely(kInputOp, input, kLeastScale);
+        if (is_quantized_port(input)) produce_freely(kInputOp, input, kLeastScale);
       }
     }
     for (const OpId id : graph_.ops.ids()) {
@@ -36,7 +36,7 @@ class DemandCollector {
     }
     std::vector<Demand> demands(graph_.outputs.size());
     for (size_t i = 0; i < demands.size() && planning_.is_static(kOutputOp); ++i) {
-      if (!planning_.is_float(graph_.outputs[i])) continue;
+      if (!is_quantized_port(graph_.outputs[i])) continue;
       demands[i] =
           demand_as_it_comes(kOutputOp, graph_.outputs[i], numbers_of(kOutputOp), kLeastScale);
     }
@@ -46,6 +46,9 @@ class DemandCollector {
  private:
   Numbers numbers_of(OpId op) const {
     return {planning_.activation_type(op), planning_.plan.op(op).scheme.activations->symmetric};
+  }
+  bool is_quantized_port(TensorId id) const {
+    return planning_.is_float(id) && !planning_.float_ports.contains(id);
   }
   TensorPlan& plan_of(TensorId id) { return planning_.plan.tensors[id]; }
 

@@ -165,7 +165,16 @@ class InstructionWriter {
     Reason reason(Cause::kSharedConstant, "Copies {} for {}, because {} wants it in another form.",
                   planning_.ref(id_), planning_.ref(own.consumer.op),
                   planning_.ref(keeper.consumer.op));
-    reason.then(own.reason).then(keeper.reason);
+    const BiasForm* first = own.stored.bias();
+    const BiasForm* second = keeper.stored.bias();
+    if (first == nullptr || second == nullptr || own.stored.type != keeper.stored.type) {
+      reason.then(own.reason).then(keeper.reason);
+    } else {
+      reason.then(
+          "An integer bias has the scale of its op's input times that of its weights, and the "
+          "scales of their {} differ.",
+          first->input != second->input ? "inputs" : "weights");
+    }
     const Scheme& scheme = planning_.plan.op(keeper.consumer.op).scheme;
     const bool alike =
         own.consumer.op.valid() && keeper.consumer.op.valid() &&

@@ -79,6 +79,7 @@ void plan_subgraph(Planning& planning, const RuleMatcher& matcher, const Constra
   gather_ranges(planning);
   if (planning.statistics != nullptr) {
     clamp_sentinels(planning);
+    if (const auto& choice = planning.settings.recipe.ranges) choose_ranges(planning, *choice);
     protect_divisors(planning);
     protect_outputs(planning);
   }

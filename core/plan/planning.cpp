@@ -79,6 +79,15 @@ void leave_float(Planning& planning, OpId op, Reason why) {
     decided.reason.cost = cost_of_float(planning, op);
 }
 
+void leave_port_float(Planning& planning, TensorId port, Reason why) {
+  if (!planning.float_ports.insert(port).second) return;
+  if (planning.settings.io) {
+    planning.whole.refusals.push_back(why.then("Pin its range, or make inputs and outputs float."));
+  } else {
+    planning.whole.warnings.push_back(why.then("It stays float unless its range is pinned."));
+  }
+}
+
 void lift(Planning& planning, OpId op, Lift level, const Reason& why) {
   if (!op.valid() || !planning.is_static(op)) return;
   OpPlan& decided = planning.plan.ops[op];

@@ -43,6 +43,7 @@ struct Planning {
   IdVector<TensorId, TensorFacts> facts = IdVector<TensorId, TensorFacts>(graph.tensors.size());
   IdVector<TensorId, bool> is_input = IdVector<TensorId, bool>(graph.tensors.size());
   std::set<OpId> overruled = {};
+  std::set<TensorId> float_ports = {};
 
   TensorRef ref(TensorId tensor) const { return {id, tensor}; }
   OpRef ref(OpId op) const { return {id, op}; }
@@ -80,10 +81,15 @@ void lift(Planning& planning, OpId op, Lift level, const Reason& why);
 /// Makes an op float for a reason that no recipe can overrule.
 void leave_float(Planning& planning, OpId op, Reason why);
 
+/// Keeps one input or output float. That is a refusal if --io asked for integers by name.
+void leave_port_float(Planning& planning, TensorId port, Reason why);
+
 // The stages, in order.
 void choose_schemes(Planning& planning, const RuleMatcher& matcher, std::set<RuleId>& deciding);
 void gather_ranges(Planning& planning);
 void clamp_sentinels(Planning& planning);
+/// Narrows the ranges that are still as observed, by the recipe's method.
+void choose_ranges(Planning& planning, RangeChoice choice);
 void protect_divisors(Planning& planning);
 void protect_outputs(Planning& planning);
 void avoid_unbounded_values(Planning& planning);

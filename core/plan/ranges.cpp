@@ -1,5 +1,6 @@
 // Finds the range that each activation's parameters must cover: a pin's, or else calibration's.
 
+#include <cmath>
 #include <limits>
 
 #include "core/calibration/statistics.h"
@@ -124,29 +125,27 @@ void note_clipping(Planning& planning, TensorId id) {
   planning.plan.tensors[id].notes.push_back(note.fixed_by(SetPin{planning.ref(facts.pinned_by)}));
 }
 
-/// The tensors whose own range a static op needs.
-std::vector<TensorId> needing_ranges(const Planning& planning, OpId id) {
-  if (!id.valid()) return id == kInputOp ? planning.graph.inputs : planning.graph.outputs;
-  const Op& op = planning.graph.ops[id];
-  const ScaleRule rule = planning.scale_rule(id);
-  const bool derived = rule == ScaleRule::kSameAsInput || rule == ScaleRule::kFixed;
-  return derived ? planning.data_inputs(op) : planning.data_tensors(op);
+Reason why_unmeasured(const Planning& planning, OpId op, TensorId tensor) {
+  return {Cause::kNoStatistics, "{} cannot be quantized, because {} has no range: {}.",
+          planning.ref(op), planning.ref(tensor),
+          planning.statistics->why_missing(planning.ref(tensor))};
 }
 
-void leave_unmeasured_ops_float(Planning& planning) {
-  for (OpId id = kInputOp; id.value < std::ssize(planning.graph.ops); ++id.value) {
+void leave_unmeasured_float(Planning& planning) {
+  const auto unmeasured = [&](TensorId id) {
+    return planning.is_float(id) && !planning.facts_of(id).range;
+  };
+  for (const OpId id : planning.graph.ops.ids()) {
     if (!planning.is_static(id)) continue;
-    for (const TensorId tensor : needing_ranges(planning, id)) {
-      if (!planning.is_float(tensor) || planning.facts_of(tensor).range) continue;
-      Reason why(Cause::kNoStatistics, "{} cannot be quantized, because {} has no range: {}.",
-                 planning.ref(id), planning.ref(tensor),
-                 planning.statistics->why_missing(planning.ref(tensor)));
-      if (!id.valid()) {
-        planning.whole.refusals.push_back(
-            Reason(why).then("Pin its range, or make inputs and outputs float."));
-      }
-      leave_float(planning, id, std::move(why));
-      break;
+    const std::vector<TensorId> tensors = planning.data_tensors(planning.graph.ops[id]);
+    if (const auto found = std::ranges::find_if(tensors, unmeasured); found != tensors.end()) {
+      leave_float(planning, id, why_unmeasured(planning, id, *found));
+    }
+  }
+  for (const OpId id : {kInputOp, kOutputOp}) {
+    for (const TensorId port : id == kInputOp ? planning.graph.inputs : planning.graph.outputs) {
+      if (planning.is_static(id) && unmeasured(port))
+        leave_port_float(planning, port, why_unmeasured(planning, id, port));
     }
   }
 }
@@ -165,7 +164,21 @@ void gather_ranges(Planning& planning) {
   pin_tensors(planning);
   spread_pins_backwards(planning);
   for (const TensorId id : planning.graph.tensors.ids()) note_clipping(planning, id);
-  if (planning.statistics != nullptr) leave_unmeasured_ops_float(planning);
+  if (planning.statistics != nullptr) leave_unmeasured_float(planning);
+}
+
+void choose_ranges(Planning& planning, RangeChoice choice) {
+  for (const TensorId id : planning.graph.tensors.ids()) {
+    TensorFacts& facts = planning.facts[id];
+    if (facts.statistics == nullptr || facts.pinned() || !facts.clamp.empty() ||
+        !std::isfinite(facts.range->width()))
+      continue;
+    const std::optional<OpId> writer = planning.writer(id);
+    const bool known = writer && planning.is_static(*writer);
+    choice.grid = known ? grid_of(planning.activation_type(*writer)) : Grid::of(8);
+    choice.symmetric = known && planning.plan.op(*writer).scheme.activations->symmetric;
+    facts.range = choose_range(*facts.statistics, choice);
+  }
 }
 
 }  // namespace ql

@@ -225,8 +225,8 @@ void avoid_unbounded_values(Planning& planning) {
                    "can hold.",
                    planning.ref(id), planning.ref(tensor), facts.range->magnitude());
         if (!id.valid()) {
-          planning.whole.refusals.push_back(
-              Reason(why).then("Pin its range, or make inputs and outputs float."));
+          leave_port_float(planning, tensor, std::move(why));
+          continue;
         }
         leave_float(planning, id, std::move(why));
         break;

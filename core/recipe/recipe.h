@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/calibration/range_choice.h"
 #include "core/model/model.h"
 #include "core/numeric/affine.h"
 #include "core/ops/target.h"
@@ -53,6 +54,8 @@ struct Recipe {
   std::vector<OpRef> overruled;
   /// The subgraphs to quantize; all when empty.
   std::vector<SubgraphId> subgraphs;
+  /// How activations' ranges come from their histograms. Unset, refinement chooses.
+  std::optional<RangeChoice> ranges;
   bool per_channel = true;
   /// Computes activation scales in float, as older converters did, instead of double.
   bool legacy_float_scales = false;

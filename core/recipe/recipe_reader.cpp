@@ -140,6 +140,17 @@ Range read_range(const JsonNode& node) {
   return range;
 }
 
+RangeChoice read_range_choice(const JsonNode& node) {
+  node.allow_only({"method", "percentile"});
+  RangeChoice choice = {static_cast<RangeMethod>(node["method"].keyword(kRangeMethodNames))};
+  if (const auto percentile = node.find("percentile")) {
+    if (!(percentile->real() > 50 && percentile->real() <= 100))
+      percentile->refuse("percentile must be above 50 and at most 100");
+    choice.percentile = percentile->raw().get<double>();
+  }
+  return choice;
+}
+
 Pin read_pin(const JsonNode& node) {
   Pin pin;
   if (const JsonNode tensor = node["tensor"]; tensor.is_text()) {
@@ -174,7 +185,7 @@ Recipe read_extended(const JsonNode& root) {
     version->refuse("this recipe was saved by a newer version of Quantloupe");
   }
   root.allow_only({"format", "version", "rules", "pins", "input_ranges", "overruled", "subgraphs",
-                   "per_channel", "legacy_float_scales"});
+                   "ranges", "per_channel", "legacy_float_scales"});
   Recipe recipe;
   read_list(root, "rules", recipe.rules, read_rule);
   read_list(root, "pins", recipe.pins, read_pin);
@@ -186,6 +197,7 @@ Recipe read_extended(const JsonNode& root) {
             [](const JsonNode& node) { return read_ref<OpRef>(node, kInputOp.value); });
   read_list(root, "subgraphs", recipe.subgraphs,
             [](const JsonNode& node) { return SubgraphId(node.integer(0, kMostIndex)); });
+  if (const auto ranges = root.find("ranges")) recipe.ranges = read_range_choice(*ranges);
   read_flag(root, "per_channel", recipe.per_channel);
   read_flag(root, "legacy_float_scales", recipe.legacy_float_scales);
   return recipe;

@@ -83,6 +83,11 @@ std::string format_recipe(const Recipe& recipe) {
       root["overruled"].push_back(ref_json(op.subgraph, op.op.value));
     }
     for (const SubgraphId id : recipe.subgraphs) root["subgraphs"].push_back(id.value);
+    if (const auto& ranges = recipe.ranges) {
+      root["ranges"]["method"] = kRangeMethodNames.at(static_cast<size_t>(ranges->method));
+      if (ranges->method == RangeMethod::kPercentile)
+        root["ranges"]["percentile"] = ranges->percentile;
+    }
     if (!recipe.per_channel) root["per_channel"] = false;
     if (recipe.legacy_float_scales) root["legacy_float_scales"] = true;
   }

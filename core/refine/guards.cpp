@@ -51,7 +51,9 @@ class RepairSearch {
     for (const Level level : {Level::kInt16, Level::kFloatWithoutWeights, Level::kFloat}) {
       std::optional<Trial> trial = attempt(repairs_for(suspects, level), settings_);
       const Fidelity& to_beat = best ? best->fidelity : before_;
-      if (trial && gain(to_beat, trial->fidelity) >= kLeastGain) best = std::move(trial);
+      // Float weights give up most of what quantizing was for, so they must earn twice as much.
+      const double least = level == Level::kFloat ? 2 * kLeastGain : kLeastGain;
+      if (trial && gain(to_beat, trial->fidelity) >= least) best = std::move(trial);
       if (best && std::ranges::min(best->fidelity) > kGoodEnough - kLeastGain) break;
     }
     if (best) shrink(*best);
@@ -209,13 +211,12 @@ class RepairSearch {
 Constraints run_guards(const PreparedModel& model, const Settings& settings,
                        const Statistics& statistics, const Samples& samples, const Plan& plan,
                        Progress& progress) {
-  if (plan.provisional || !plan.refusals.empty() || !statistics.contents().obstacles.empty() ||
-      summarise(plan).static_ops == 0)
-    return {};
+  if (plan.provisional || !plan.refusals.empty() || summarise(plan).static_ops == 0) return {};
   const Model quantized = apply_plan(model, plan, progress);
   progress.begin("Trying each op", 1);
   OpTrial ops(model.model(), plan, quantized);
-  const OutputTrial outputs(model.model(), samples.spread(kTrialSamples), ops, progress);
+  const OutputTrial outputs(model.model(), samples.spread(kTrialSamples), statistics, ops,
+                            progress);
   progress.advance();
   std::vector<Suspect> suspects = ops.suspects();
   std::erase_if(suspects, [&](const Suspect& each) {

@@ -15,7 +15,7 @@ struct Suspect {
 };
 
 /// Watches a run of the float model, and tries each static op of `quantized` on what it sees.
-class OpTrial : public Observer {
+class OpTrial : public PersistentObserver {
  public:
   /// `quantized` is `plan` applied to `model`. All must outlive the trial.
   OpTrial(const Model& model, const Plan& plan, const Model& quantized);

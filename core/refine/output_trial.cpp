@@ -25,6 +25,20 @@ void for_each_pair(const Value& expected, const Value& actual, Visit visit) {
   for (size_t i = 0; i < wanted.size(); ++i) visit(i, wanted[i], got[i]);
 }
 
+/// `ops` are those of the opened model.
+Model with_operands_as_outputs(Model model, const std::set<OpRef>& ops, const Samples& samples) {
+  std::set<SubgraphId> entered;
+  for (int64_t i = 0; i < samples.size(); ++i) entered.insert(samples.subgraph(i));
+  for (const SubgraphId id : entered) {
+    Subgraph& graph = model.subgraphs[id];
+    for (const Op& op : graph.ops) {
+      if (!ops.contains({id, op.origin})) continue;
+      std::ranges::copy_if(op.inputs, std::back_inserter(graph.outputs), &TensorId::valid);
+    }
+  }
+  return model;
+}
+
 void add_figures(const std::vector<Energy>& elements, Fidelity& fidelity) {
   Energy pooled;
   Energy even;
@@ -56,18 +70,25 @@ double Energy::decibels() const {
   return std::clamp(10 * std::log10(signal / noise), -200.0, 200.0);
 }
 
-OutputTrial::OutputTrial(const Model& model, Samples samples, Observer& observer,
-                         const Progress& progress)
-    : samples_(std::move(samples)), progress_(progress), expected_(outputs_of(model, &observer)) {}
+OutputTrial::OutputTrial(const Model& model, Samples samples, const Statistics& statistics,
+                         PersistentObserver& observer, const Progress& progress)
+    : samples_(std::move(samples)), progress_(progress) {
+  for (const auto& [op, why] : statistics.contents().obstacles) obstacles_.insert(op);
+  expected_ = outputs_of(model, observer);
+}
 
-OutputTrial::Outputs OutputTrial::outputs_of(const Model& model, Observer* observer) const {
+OutputTrial::Outputs OutputTrial::outputs_of(const Model& whole, Observer& observer) const {
+  const std::optional<Model> opened_up =
+      obstacles_.empty() ? std::nullopt
+                         : std::optional(with_operands_as_outputs(whole, obstacles_, samples_));
+  const Model& model = opened_up ? *opened_up : whole;
   const Program program(model);
   Outputs outputs(samples_.size());
   for (const Samples::Sequence sequence : samples_.sequences()) {
     SampleRunner runner(program, progress_);
     for (int64_t i = sequence.first; i < sequence.last; ++i) {
       outputs[i] =
-          real_outputs(model.subgraphs[samples_.subgraph(i)], runner.run(samples_, i, observer));
+          real_outputs(model.subgraphs[samples_.subgraph(i)], runner.run(samples_, i, &observer));
     }
   }
   return outputs;
@@ -76,7 +97,8 @@ OutputTrial::Outputs OutputTrial::outputs_of(const Model& model, Observer* obser
 Fidelity OutputTrial::fidelity_of(const Model& candidate) const {
   Outputs actual;
   try {
-    actual = outputs_of(candidate, nullptr);
+    PersistentObserver observer;
+    actual = outputs_of(candidate, observer);
   } catch (const Error&) {
     // The float model ran, so quantization broke this one, as by a division by zero.
     actual.resize(expected_.size());

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
+#include "core/calibration/statistics.h"
 #include "core/data/samples.h"
 #include "core/runtime/interpreter.h"
 
@@ -12,20 +14,28 @@ namespace ql {
 /// cannot hide behind a large one.
 using Fidelity = std::vector<double>;
 
+/// Lets a run go on past the ops that cannot be run.
+struct PersistentObserver : Observer {
+  bool skip(OpRef /*op*/, const Obstacle& /*obstacle*/) override { return true; }
+};
+
 /// Runs a float model once on some samples, and then judges other models against it.
 class OutputTrial {
  public:
-  /// `observer` watches the float run.
-  OutputTrial(const Model& model, Samples samples, Observer& observer, const Progress& progress);
+  /// `observer` watches the float run. Where `statistics` list an op that cannot be run, its
+  /// operands are judged in place of the outputs behind it.
+  OutputTrial(const Model& model, Samples samples, const Statistics& statistics,
+              PersistentObserver& observer, const Progress& progress);
 
   Fidelity fidelity_of(const Model& candidate) const;
 
  private:
   using Outputs = std::vector<std::vector<Value>>;
 
-  Outputs outputs_of(const Model& model, Observer* observer) const;
+  Outputs outputs_of(const Model& model, Observer& observer) const;
 
   Samples samples_;
+  std::set<OpRef> obstacles_;
   const Progress& progress_;
   Outputs expected_;
 };

@@ -77,7 +77,9 @@ def dense(rng):
         asymmetricQuantizeInputs=bool(between(rng, 0, 1)),
     )
     shape = (*between(rng, 1, 11, between(rng, 1, 2)), depth)
-    return Case("FULLY_CONNECTED", shape, (between(rng, 2, 70), depth), 0, table, rng.random() < 0.7)
+    return Case(
+        "FULLY_CONNECTED", shape, (between(rng, 2, 70), depth), 0, table, rng.random() < 0.7
+    )
 
 
 def convolution(rng, groups=1):
@@ -105,7 +107,9 @@ def transposed(rng):
     batch, channels, units = between(rng, 1, 2), between(rng, 1, 19), between(rng, 2, 21)
     output = (batch, *spread(fields, "HW", filters, lengths), units)
     shape, weights = (batch, *lengths, channels), (units, *filters, channels)
-    return Case("TRANSPOSE_CONV", shape, weights, 0, options("TransposeConv", **fields), True, output)
+    return Case(
+        "TRANSPOSE_CONV", shape, weights, 0, options("TransposeConv", **fields), True, output
+    )
 
 
 def convolution_3d(rng):
@@ -170,7 +174,8 @@ def integer_weights(graph, rng, case, kind, per_channel):
 
 
 @pytest.mark.parametrize(
-    "make", [dense, convolution, grouped, depthwise, transposed, convolution_3d, transposed_3d, matmul]
+    "make",
+    [dense, convolution, grouped, depthwise, transposed, convolution_3d, transposed_3d, matmul],
 )
 @pytest.mark.parametrize("weights_vary", [False, True])
 def test_float(tmp_path, make, weights_vary):
@@ -188,11 +193,20 @@ def test_float(tmp_path, make, weights_vary):
 
 
 INTEGER_FORMS = [
-    *((make, "int8", "int8", "int32", True) for make in (dense, convolution, grouped, depthwise, transposed)),
+    *(
+        (make, "int8", "int8", "int32", True)
+        for make in (dense, convolution, grouped, depthwise, transposed)
+    ),
     *((make, "int8", "int8", "int32", False) for make in (dense, convolution, depthwise, matmul)),
-    *((make, "uint8", "uint8", "int32", False) for make in (dense, convolution, depthwise, transposed)),
+    *(
+        (make, "uint8", "uint8", "int32", False)
+        for make in (dense, convolution, depthwise, transposed)
+    ),
     *((make, "int8", "int4", "int32", True) for make in (dense, convolution, depthwise)),
-    *((make, "int16", "int8", "int64", True) for make in (dense, convolution, depthwise, transposed)),
+    *(
+        (make, "int16", "int8", "int64", True)
+        for make in (dense, convolution, depthwise, transposed)
+    ),
     *((make, "int16", "int8", "int32", True) for make in (dense, convolution, transposed)),
     *((make, "int16", "int4", "int64", True) for make in (dense, convolution)),
     (dense, "int8", "int2", "int32", True),
@@ -272,7 +286,9 @@ def test_blockwise_dense(tmp_path, block):
     interpreter.assert_agrees(path, [normal(rng, SAMPLES, 5, 256)], "builtin", least_db=65)
 
 
-@pytest.mark.parametrize(("padding", "size", "stride"), [(1, 2, 2), (1, 4, 2), (2, 3, 2), (1, 3, 1)])
+@pytest.mark.parametrize(
+    ("padding", "size", "stride"), [(1, 2, 2), (1, 4, 2), (2, 3, 2), (1, 3, 1)]
+)
 def test_mediapipes_transposed_convolution(tmp_path, padding, size, stride):
     rng = np.random.default_rng(size)
     graph = Graph()

@@ -198,10 +198,14 @@ def test_float(tmp_path, kind):
     interpreter.assert_agrees(*build(kind, np.float32, tmp_path), KERNELS.get(kind, "reference"))
 
 
-@pytest.mark.parametrize(("kind", "dtype"), [(kind, dtype) for kind in OPS for dtype in OPS[kind][1]])
+@pytest.mark.parametrize(
+    ("kind", "dtype"), [(kind, dtype) for kind in OPS for dtype in OPS[kind][1]]
+)
 def test_quantized(tmp_path, kind, dtype):
     path, samples = build(kind, dtype, tmp_path)
-    interpreter.assert_within_steps(path, samples, OPS[kind][1][dtype], KERNELS.get(kind, "reference"))
+    interpreter.assert_within_steps(
+        path, samples, OPS[kind][1][dtype], KERNELS.get(kind, "reference")
+    )
 
 
 @pytest.mark.parametrize("kind", ["ADD", "SUB", "MUL", "DIV", "MEAN", "PAD", "CONCATENATION"])
@@ -210,7 +214,8 @@ def test_plain_integers(tmp_path, kind):
 
 
 @pytest.mark.parametrize(
-    ("first", "second"), [("int8", "uint8"), ("uint8", "int8"), ("int16", "int8"), ("int8", "int16")]
+    ("first", "second"),
+    [("int8", "uint8"), ("uint8", "int8"), ("int16", "int8"), ("int8", "int16")],
 )
 def test_quantize_requantize_and_dequantize(tmp_path, first, second):
     builder = Builder("QUANTIZE", np.float32)
@@ -218,7 +223,9 @@ def test_quantize_requantize_and_dequantize(tmp_path, first, second):
     for dtype in (first, second):
         builder.dtype = np.dtype(dtype)
         parameters = builder.parameters()
-        tensors.append(graph.op("QUANTIZE", tensors[-1:], [5, 333], None, dtype, quantization=parameters))
+        tensors.append(
+            graph.op("QUANTIZE", tensors[-1:], [5, 333], None, dtype, quantization=parameters)
+        )
     outputs = [graph.op("DEQUANTIZE", [tensor], [5, 333]) for tensor in tensors[1:]]
     path = graph.finish(*outputs).save(tmp_path / "m.tflite")
     expected = interpreter.litert.run(path, builder.samples, "reference")

@@ -166,6 +166,21 @@ def test_the_bytes_do_not_depend_on_the_threads(tmp_path):
     assert (tmp_path / "1.tflite").read_bytes() == (tmp_path / "2.tflite").read_bytes()
 
 
+def test_saved_statistics_give_the_same_file_and_other_ranges_without_a_run(tmp_path):
+    cli("calibrate", EXAMPLE, "--data", EXAMPLE_DATA, "-o", tmp_path / "stats")
+    saved = ["--recipe", "static_wi8_ai8", "--stats", tmp_path / "stats", "--no-refine"]
+    cli("quantize", EXAMPLE, *saved, "-o", tmp_path / "saved.tflite")
+    cli("quantize", EXAMPLE, *STATIC, "--no-refine", "-o", tmp_path / "run.tflite")
+    assert (tmp_path / "saved.tflite").read_bytes() == (tmp_path / "run.tflite").read_bytes()
+
+    def top(method):
+        return cli_json("explain", EXAMPLE, *saved, "--ranges", method, "--tensor", "head/conv")[
+            "tensors"
+        ][0]["range"][1]
+
+    assert 0.5 * top("minmax") < top("percentile") < top("minmax")
+
+
 def test_bad_input_names_the_file_and_writes_nothing(tmp_path):
     out = tmp_path / "out.tflite"
     cut, recipe, data = tmp_path / "cut.tflite", tmp_path / "recipe.json", tmp_path / "data.npy"

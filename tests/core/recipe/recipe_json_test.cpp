@@ -33,6 +33,7 @@ TEST(RecipeJson, EverythingBeyondRulesSurvives) {
       .input_ranges = {{0, 1}},
       .overruled = {{SubgraphId(0), kOutputOp}},
       .subgraphs = {SubgraphId(1)},
+      .ranges = RangeChoice{RangeMethod::kPercentile, 99.9},
       .per_channel = false,
       .legacy_float_scales = true};
   EXPECT_EQ(parse_recipe(format_recipe(recipe)), recipe);
