@@ -4,9 +4,11 @@ namespace ql::cli {
 
 // Each is defined in the file of its name.
 void add_calibrate(CLI::App& program);
+void add_check(CLI::App& program);
 void add_compare(CLI::App& program);
 void add_explain(CLI::App& program);
 void add_inspect(CLI::App& program);
+void add_ops(CLI::App& program);
 void add_quantize(CLI::App& program);
 void add_recipe(CLI::App& program);
 void add_run(CLI::App& program);
@@ -15,7 +17,7 @@ void add_run(CLI::App& program);
 
 int main(int argc, char** argv) {
   using namespace ql::cli;
-  return run_program(
-      argc, argv,
-      {add_inspect, add_run, add_calibrate, add_compare, add_explain, add_quantize, add_recipe});
+  return run_program(argc, argv,
+                     {add_inspect, add_run, add_calibrate, add_compare, add_explain, add_quantize,
+                      add_check, add_recipe, add_ops});
 }

@@ -14,6 +14,12 @@ const std::map<std::string, DataType> kIoTypes = {{"float", DataType::FLOAT32},
 
 }  // namespace
 
+void add_target_option(Command& command, std::string& key) {
+  std::vector<std::string> targets;
+  for (const TargetTraits& target : all_targets()) targets.emplace_back(target.key);
+  command.choice("--target", key, targets, "Where the model is to run (default: litert)");
+}
+
 void SettingsOptions::add_to(Command& command) {
   command.option("MODEL", model_, "A .tflite file", Command::kRequired);
   command.option("--recipe", recipe_, "A preset, such as static_wi8_ai8, or a JSON file",
@@ -25,9 +31,7 @@ void SettingsOptions::add_to(Command& command) {
                  "How to choose activations' ranges, whatever the recipe says");
   command.choice("--io", io_, {"float", "int8", "uint8", "int16"},
                  "The type of inputs and outputs, whatever the recipe says");
-  std::vector<std::string> targets;
-  for (const TargetTraits& target : all_targets()) targets.emplace_back(target.key);
-  command.choice("--target", target_, targets, "Where the model is to run (default: litert)");
+  add_target_option(command, target_);
   command.flag("--no-refine", no_refine_, "Use min/max ranges and nearest rounding");
   command.threads_option();
 }

@@ -26,6 +26,9 @@ class SettingsOptions {
   bool no_refine_ = false;
 };
 
+/// Adds --target, whose value is a key for target_named().
+void add_target_option(Command& command, std::string& key);
+
 /// Prints what deserves attention but does not stop an export, to standard error.
 void print_warnings(const Model& model, const Plan& plan);
 
