@@ -65,7 +65,8 @@ Reason why_weights_stay(const Planning& planning, OpId id, const Scheme& scheme,
   const bool is_static = scheme.mode() == Mode::kStatic;
 
   if (!planning.is_float(weights) &&
-      !(is_static && tensor.is_quantized() && has_usable_scales(op, tensor, scheme))) {
+      !(is_static && planning.is_constant(weights) && tensor.is_quantized() &&
+        has_usable_scales(op, tensor, scheme))) {
     return {is_static ? Cause::kNoKernel : Cause::kNothingToDo,
             "{} stays as it is, because its weights came as {} and keep their parameters.", ref,
             type_name(tensor.type)};
