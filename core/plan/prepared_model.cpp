@@ -1,5 +1,7 @@
 #include "core/plan/prepared_model.h"
 
+#include <set>
+
 #include "core/model/constants.h"
 
 namespace ql {
@@ -39,15 +41,18 @@ void PreparedModel::find_sources() {
   for (const SubgraphId id : model_.subgraphs.ids()) {
     const Subgraph& graph = model_.subgraphs[id];
     auto& sources = graphs_[id].sources;
+    const std::set<TensorId> inputs(graph.inputs.begin(), graph.inputs.end());
     for (const TensorId index : graph.tensors.ids()) {
       const Tensor& tensor = graph.tensors[index];
-      if (!model_.is_constant(tensor) || graphs_[id].links.producer(index).valid()) continue;
+      if (!model_.is_constant(tensor) || graphs_[id].links.producer(index).valid() ||
+          inputs.contains(index))
+        continue;
       std::vector<TensorRef>& known = distinct[tensor.buffer];
       const auto same = std::ranges::find_if(
           known, [&](TensorRef other) { return stored_alike(model_.tensor(other), tensor); });
       sources[index] = same != known.end() ? *same : known.emplace_back(TensorRef{id, index});
     }
-    for (const TensorId input : graph.inputs) sources[input] = {};
+
     for (const Op& op : graph.ops) {
       if (unpacks(graph, op)) sources[op.outputs[0]] = sources[op.inputs[0]];
     }
