@@ -8,3 +8,4 @@ target_compile_definitions(quantloupe_test_support
                            PRIVATE QUANTLOUPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_subdirectory(core)
+add_subdirectory(benchmarks/core)
