@@ -10,6 +10,7 @@
 #include "core/data/sample_runner.h"
 #include "core/model/constants.h"
 #include "core/runtime/conversion.h"
+#include "core/runtime/simd/quantized.h"
 
 namespace ql {
 namespace {
@@ -25,6 +26,27 @@ Value comparable(const Value& stored, const Tensor& tensor) {
   Value numbers(DataType::FLOAT32, real.shape());
   widen_to_float(real.type(), real.bytes(), numbers.writable<float>());
   return numbers;
+}
+
+/// A tensor with one scale is dequantized a piece at a time, which stays in the cache.
+void add_stored(Deviation& deviation, const Value& reference, const Value& stored,
+                const Tensor& tensor) {
+  const std::span<const float> expected = reference.as<float>();
+  const Quantization& parameters = tensor.quantization;
+  if (!tensor.is_quantized() || parameters.scales.size() != 1 ||
+      parameters.zero_points.size() != 1 || stored.element_bytes() > 2 ||
+      stored.size() != reference.size()) {
+    return deviation.add(expected, comparable(stored, tensor).as<float>());
+  }
+  with_type<int8_t, uint8_t, int16_t>(stored.type(), [&]<class T>(T) {
+    std::array<float, 4096> real;
+    for (size_t first = 0; first < expected.size(); first += real.size()) {
+      const size_t count = std::min(real.size(), expected.size() - first);
+      simd::dequantize(stored.as<T>().subspan(first, count), parameters.scales[0],
+                       static_cast<float>(parameters.zero_points[0]), real.data());
+      deviation.add(expected.subspan(first, count), std::span(real).first(count));
+    }
+  });
 }
 
 /// What some samples add to a comparison.
@@ -122,13 +144,15 @@ struct ReferenceObserver : Observer {
       if (operands[i]) real[i] = to_real(operands[i], subgraph.tensors[op.inputs[i]]);
     }
     const std::vector<Value> tried = about_file(pair.quantized.model().path(), [&] {
-      return Interpreter(pair.quantized).run_op(trial->second, real);
+      return Interpreter(pair.quantized).run_op(trial->second, real, Program::kStored);
     });
     for (size_t i = 0; i < tried.size(); ++i) {
-      if (!tried[i] || tried[i].type() != DataType::FLOAT32) continue;
-      tally.own[trial->second].add(
-          comparable(results[i], subgraph.tensors[op.outputs[i]]).as<float>(),
-          tried[i].as<float>());
+      if (!tried[i]) continue;
+      const Model& model = pair.quantized.model();
+      const Tensor& declared =
+          model.tensor({trial->second.subgraph, model.op(trial->second).outputs[i]});
+      add_stored(tally.own[trial->second], comparable(results[i], subgraph.tensors[op.outputs[i]]),
+                 tried[i], declared);
     }
   }
 
@@ -148,8 +172,7 @@ struct QuantizedObserver : Observer {
     const auto found = reference.kept.find({graph.reference, graph.tensors[ref.tensor]});
     const size_t iteration = seen[ref]++;
     if (found == reference.kept.end() || iteration >= found->second.size()) return;
-    reference.tally.tensors[ref].add(found->second[iteration].as<float>(),
-                                     comparable(value, declared).as<float>());
+    add_stored(reference.tally.tensors[ref], found->second[iteration], value, declared);
   }
 
   ReferenceObserver& reference;

@@ -13,7 +13,6 @@ class Histogram {
  public:
   /// The upper half of a float's bits without the sign, negated for a negative one.
   using Key = int16_t;
-  static constexpr Key kLargestKey = 0x7F7F;
 
   struct Bin {
     /// The edge nearer to zero belongs to the bin. Both are zero for the bin of zeros.
@@ -52,14 +51,17 @@ class HistogramBuilder {
   Histogram histogram() const;
 
  private:
-  void count(std::span<const float> values);
-  void cover(int lowest, int highest);
+  void count(std::span<const uint16_t> codes);
 
-  /// The first values wait here, which is smaller than a table while they are few.
-  std::vector<float> waiting_;
-  /// Slots for zeros, then a pair of counts, positive and negative, for each key from `lowest_` on.
+  uint64_t zeros_ = 0;
+  /// The keys seen, without their signs.
+  int lowest_ = INT16_MAX;
+  int highest_ = 0;
+  /// The first codes wait here, which is smaller than a table while they are few.
+  std::vector<uint16_t> waiting_;
+  /// A count for each code from `first_code_` on.
   std::vector<uint64_t> table_;
-  int lowest_ = 0;
+  int first_code_ = 0;
 };
 
 }  // namespace ql

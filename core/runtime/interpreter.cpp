@@ -163,7 +163,8 @@ std::vector<Value> Interpreter::execute(OpRef ref, std::span<const Value> operan
   return std::move(call.outputs_);
 }
 
-std::vector<Value> Interpreter::run_op(OpRef op, std::span<const Value> operands) {
+std::vector<Value> Interpreter::run_op(OpRef op, std::span<const Value> operands,
+                                       Program::Form form) {
   const ScopedValue<Observer*> unwatched(observer_, nullptr);
   const Subgraph& subgraph = program_.model().subgraphs[op.subgraph];
   const std::vector<TensorId>& inputs = subgraph.ops[op.op].inputs;
@@ -182,7 +183,8 @@ std::vector<Value> Interpreter::run_op(OpRef op, std::span<const Value> operands
   std::vector<Value> results = execute(op, stored, true);
   for (size_t i = 0; i < results.size(); ++i) {
     const TensorId output = subgraph.ops[op.op].outputs[i];
-    if (output.valid()) results[i] = to_real(results[i], subgraph.tensors[output]);
+    if (output.valid() && form == Program::kReal)
+      results[i] = to_real(results[i], subgraph.tensors[output]);
   }
   return results;
 }

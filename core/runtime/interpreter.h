@@ -56,7 +56,9 @@ class Interpreter {
   /// Runs one op alone on real values, one for each of its inputs, and returns real results: they
   /// are quantized and dequantized as the op's tensors say. Constant operands are always the
   /// model's own, whatever is given. A variable that is given no value has its current one.
-  std::vector<Value> run_op(OpRef op, std::span<const Value> operands);
+  /// With kStored the results stay quantized.
+  std::vector<Value> run_op(OpRef op, std::span<const Value> operands,
+                            Program::Form form = Program::kReal);
 
   State& state() { return state_; }
   /// Puts every variable back to its initial value.

@@ -92,7 +92,7 @@ HWY_INLINE Ints scaled_exactly(Ints x, const double* multipliers) {
   return hn::LoadU(kInts, lanes);
 }
 
-template <class T>
+template <class T, bool kExact>
 void requantize_as(const Requantization block) {
   const Ints low = hn::Set(kInts, block.low - block.zero_point);
   const Ints high = hn::Set(kInts, block.high - block.zero_point);
@@ -108,8 +108,8 @@ void requantize_as(const Requantization block) {
       if (block.row_sums != nullptr) {
         x = hn::Sub(x, hn::Mul(hn::Set(kInts, block.row_sums[row]), weight_zero_points));
       }
-      x = block.multipliers != nullptr ? scaled_exactly(x, block.multipliers + c)
-                                       : scaled_in_fixed_point(x, significands, exponents);
+      x = kExact ? scaled_exactly(x, block.multipliers + c)
+                 : scaled_in_fixed_point(x, significands, exponents);
       store_narrowed(hn::Add(hn::Min(hn::Max(x, low), high), zero_point),
                      static_cast<T*>(block.out) + row * block.out_stride + c, count);
     }
@@ -141,7 +141,9 @@ void dequantize_any(DataType type, const void* stored, int64_t size, float scale
 }
 
 void requantize_any(const Requantization& block) {
-  with_type<int8_t, uint8_t, int16_t>(block.out_type, [&]<class T>(T) { requantize_as<T>(block); });
+  with_type<int8_t, uint8_t, int16_t>(block.out_type, [&]<class T>(T) {
+    block.multipliers != nullptr ? requantize_as<T, true>(block) : requantize_as<T, false>(block);
+  });
 }
 
 void widen_any(const Value& stored, int32_t offset, Value& wide) {
