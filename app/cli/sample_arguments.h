@@ -23,7 +23,9 @@ struct SampleArguments {
 
   /// The data's paths and `others`: what an output must not replace.
   std::vector<std::filesystem::path> with(std::vector<std::filesystem::path> others) const {
-    others.insert(others.end(), data.begin(), data.end());
+    for (const std::filesystem::path& path : data) {
+      for (std::filesystem::path& file : sample_files_at(path)) others.push_back(std::move(file));
+    }
     return others;
   }
 };

@@ -15,7 +15,7 @@ void Deviation::add(std::span<const float> reference, std::span<const float> act
   simd::PairSums sums = simd::pair_sums(reference, actual.data());
   // Squares can overflow single precision, or vanish in it.
   if (!std::isfinite(sums.a_squared + sums.b_squared + sums.difference_squared) ||
-      (sums.a_squared < 1e-20 && sums.largest_difference > 0)) {
+      sums.a_squared < 1e-20) {
     sums = {};
     for (size_t i = 0; i < reference.size(); ++i) {
       const double a = reference[i];

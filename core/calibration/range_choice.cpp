@@ -39,6 +39,11 @@ class HistogramSide {
     return all;
   }
 
+  double edge_within(double limit) const {
+    const size_t kept = bins_below(limit);
+    return kept == 0 ? 0 : bins_[kept - 1].high;
+  }
+
   double count_below(double magnitude) const {
     const size_t i = bins_below(magnitude);
     if (i == bins_.size() || magnitude <= bins_[i].low) return inner_[i].count;
@@ -133,18 +138,16 @@ class RangeSearch {
   /// The limit on magnitudes that loses least information, among those that keep 90% of a side.
   Reach least_divergence() const {
     constexpr int kCandidates = 128;
-    const Reach all = whole();
-    const double widest = std::max(all[0], all[1]);
     const double narrowest = std::max(sides_[0].edge_leaving(sides_[0].count() / 10),
                                       sides_[1].edge_leaving(sides_[1].count() / 10));
     std::vector<double> limits = sides_[0].edges();
     std::ranges::copy(sides_[1].edges(), std::back_inserter(limits));
     std::erase_if(limits, [=](double limit) { return limit < narrowest; });
     std::ranges::sort(limits, std::greater());
-    Reach best = all;
+    Reach best = whole();
     double least = HUGE_VAL;
-    for (size_t i = 0; i < limits.size() && widest > 0; i += limits.size() / kCandidates + 1) {
-      const Reach tried{std::min(all[0], limits[i]), std::min(all[1], limits[i])};
+    for (size_t i = 0; i < limits.size(); i += limits.size() / kCandidates + 1) {
+      const Reach tried{sides_[0].edge_within(limits[i]), sides_[1].edge_within(limits[i])};
       const double lost = divergence(0, tried) + divergence(1, tried);
       if (lost < least) {
         least = lost;

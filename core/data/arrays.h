@@ -15,6 +15,7 @@ namespace ql {
 struct Array {
   /// Empty for the one array of a .npy file.
   std::string name;
+  /// STRING, without a shape or bytes, for text, Python objects and all else that is no number.
   DataType type = DataType::FLOAT32;
   Shape shape;
   Buffer bytes;

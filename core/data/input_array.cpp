@@ -42,6 +42,8 @@ const char* layout_advice(const Shape& shape, const Shape& declared) {
 InputArray::InputArray(Array array, const Tensor& input, const std::string& name)
     : array_(std::move(array)), input_(input) {
   input_.name = name;
+  if (array_.type == DataType::STRING)
+    fail("{} holds text or Python objects, not numbers", label());
   if (!find_samples()) {
     fail("{} has the shape {}, but the input '{}' takes samples of shape {}{}", label(),
          format_shape(array_.shape), name, format_shape(input.declared_shape()),

@@ -92,13 +92,10 @@ Array decode_npy(const Buffer& contents) {
   if (length > kLongestHeader) fail("has an absurd header");
   const QString header = QString::fromLatin1(read_text(contents, 8 + length_bytes, length).c_str());
 
-  const std::string code = header_field(header, "descr", R"(['"]([<>|=]\w+)['"])").toStdString();
+  const std::string code = header_field(header, "descr", R"(['"]([<>|=][^'"]+)['"])").toStdString();
   const auto* known =
       std::ranges::find(kNumpyTypes, std::string_view(code).substr(1), &NumpyType::code);
-  if (known == kNumpyTypes.end()) {
-    fail("holds {}, not numbers",
-         code[1] == 'O' ? "pickled Python objects" : fmt::format("values of type '{}'", code));
-  }
+  if (known == kNumpyTypes.end()) return {.type = DataType::STRING};
   Array array{.type = known->type,
               .shape = parse_shape(header_field(header, "shape", R"(\(([^)]*)\))")),
               .big_endian = code[0] == '>'};

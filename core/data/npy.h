@@ -8,7 +8,7 @@ namespace ql {
 
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-/// Throws Error if `contents` is not a whole array of numbers.
+/// Throws Error if `contents` is not a whole array.
 Array decode_npy(const Buffer& contents);
 Buffer encode_npy(const Array& array);
 

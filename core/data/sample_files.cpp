@@ -22,28 +22,6 @@ std::string quoted_names(const auto& items) {
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
-/// A folder's array files, with "frame2" before "frame10".
-std::vector<fs::path> files_at(const fs::path& path) {
-  if (std::error_code ignored; !fs::is_directory(path, ignored)) return {path};
-  std::vector<fs::path> files;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
-    const std::string extension = entry.path().extension();
-    if (!entry.path().filename().string().starts_with('.') &&
-        (equal_ignoring_case(extension, ".npy") || equal_ignoring_case(extension, ".npz"))) {
-      files.push_back(entry.path());
-    }
-  }
-  if (error) throw FileError(path, fmt::format("cannot be read: {}", error.message()));
-  if (files.empty()) throw FileError(path, "is a folder without any .npy or .npz file");
-  QCollator order{QLocale(QLocale::English)};
-  order.setNumericMode(true);
-  std::ranges::sort(files);
-  std::ranges::stable_sort(files, order,
-                           [](const fs::path& file) { return QString(file.c_str()); });
-  return files;
-}
-
 std::optional<size_t> port_by_name_or_position(const Ports& ports, std::string_view text) {
   if (const auto named = find_port(ports, text)) return named;
   size_t position = 0;
@@ -113,6 +91,8 @@ Assignment assign_arrays(const Destination& destination, const std::vector<Array
   for (const Array& array : arrays) {
     if (const auto input = find_port(inputs, array.name); input && !assignment.arrays[*input]) {
       assignment.arrays[*input] = &array;
+    } else if (array.type == DataType::STRING && arrays.size() > 1) {
+      continue;
     } else if (array.name == "labels") {
       assignment.labels = &array;
     } else {
@@ -214,13 +194,34 @@ std::vector<SampleSource> sources_in(const Model& model,
 
 }  // namespace
 
+std::vector<fs::path> sample_files_at(const fs::path& path) {
+  if (std::error_code ignored; !fs::is_directory(path, ignored)) return {path};
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
+    const std::string extension = entry.path().extension();
+    if (!entry.path().filename().string().starts_with('.') &&
+        (equal_ignoring_case(extension, ".npy") || equal_ignoring_case(extension, ".npz"))) {
+      files.push_back(entry.path());
+    }
+  }
+  if (error) throw FileError(path, fmt::format("cannot be read: {}", error.message()));
+  if (files.empty()) throw FileError(path, "is a folder without any .npy or .npz file");
+  QCollator order{QLocale(QLocale::English)};
+  order.setNumericMode(true);
+  std::ranges::sort(files);
+  std::ranges::stable_sort(files, order,
+                           [](const fs::path& file) { return QString(file.c_str()); });
+  return files;
+}
+
 Samples load_samples(const Model& model, const std::vector<fs::path>& paths,
                      const SampleOptions& options) {
   const auto destinations =
       about_file(model.path(), [&] { return destinations_of(model, options); });
   std::vector<SampleSource> sources;
   for (const fs::path& path : paths) {
-    for (const fs::path& file : files_at(path)) {
+    for (const fs::path& file : sample_files_at(path)) {
       for (SampleSource& source :
            about_file(file, [&] { return sources_in(model, destinations, file); })) {
         source.is_sequence = options.sequences || !source.feeds.empty();

@@ -101,6 +101,9 @@ struct SampleOptions {
   std::string signature;
 };
 
+/// The path itself, or a folder's array files with "frame2" before "frame10".
+std::vector<std::filesystem::path> sample_files_at(const std::filesystem::path& path);
+
 /// Samples from .npy and .npz files, and from folders of them in the order of their names. Arrays
 /// go to inputs by signature name, tensor name or position, with samples along the first axis; an
 /// array called `labels` holds labels. Only the files' headers are read here.

@@ -61,14 +61,16 @@ void HistogramBuilder::add(std::span<const float> values) {
     const auto block = values.subspan(first, std::min(codes.size(), values.size() - first));
     const simd::CodeSummary found = simd::encode_for_histogram(block, codes.data());
     zeros_ += found.zeros;
-    if (found.count == 0) continue;
+    if (found.most == 0) continue;
     lowest_ = std::min(lowest_, found.least);
     highest_ = std::max(highest_, found.most);
-    if (table_.empty() && waiting_.size() + found.count <= kMostWaiting) {
+    if (table_.empty() && waiting_.size() + found.count + found.common_count <= kMostWaiting) {
       waiting_.insert(waiting_.end(), codes.begin(), codes.begin() + found.count);
-    } else {
-      count(std::span(codes).first(found.count));
+      waiting_.insert(waiting_.end(), found.common_count, found.common_code);
+      continue;
     }
+    count(std::span(codes).first(found.count));
+    if (found.common_count > 0) table_[found.common_code - first_code_] += found.common_count;
   }
 }
 

@@ -44,20 +44,39 @@ constexpr auto kGatherings = [] {
   return shuffles;
 }();
 
-/// Half of what follows a ReLU is zero; dropping it first halves the increments, which are the
-/// cost.
-int64_t drop_zero_codes(uint16_t* codes, int64_t count) {
+/// Removes the codes that are zero or `common`, and returns how many are left.
+int64_t drop_codes(uint16_t* codes, int64_t count, uint16_t common) {
   const hn::Full128<uint16_t> eight;
   int64_t kept = 0;
   for (int64_t i = 0; i < count; i += 8) {
     const auto some = hn::LoadU(eight, codes + i);
     uint8_t mask[8];
-    hn::StoreMaskBits(eight, hn::Ne(some, hn::Zero(eight)), mask);
+    hn::StoreMaskBits(
+        eight, hn::And(hn::Ne(some, hn::Zero(eight)), hn::Ne(some, hn::Set(eight, common))), mask);
     hn::StoreU(hn::TableLookupBytes(some, hn::LoadU(eight, kGatherings[mask[0]].data())), eight,
                codes + kept);
     kept += std::popcount(mask[0]);
   }
   return kept;
+}
+
+/// Saturation and masks repeat the value of the largest magnitude. Sets it apart if it is common.
+void find_common_code(const uint16_t* codes, int64_t count, CodeSummary& found) {
+  const hn::ScalableTag<int16_t> tag;
+  const auto positive = hn::Set(tag, static_cast<int16_t>(2 * found.most));
+  const auto negative = hn::Set(tag, static_cast<int16_t>(2 * found.most + 1));
+  auto positives = hn::Zero(tag);
+  auto negatives = hn::Zero(tag);
+  for (int64_t i = 0; i < count; i += 2 * kLanes) {
+    const auto some = hn::BitCast(tag, hn::LoadU(hn::ScalableTag<uint16_t>(), codes + i));
+    positives = hn::Sub(positives, hn::VecFromMask(tag, hn::Eq(some, positive)));
+    negatives = hn::Sub(negatives, hn::VecFromMask(tag, hn::Eq(some, negative)));
+  }
+  const int above = hn::GetLane(hn::SumOfLanes(tag, positives));
+  const int below = hn::GetLane(hn::SumOfLanes(tag, negatives));
+  if (found.most == 0 || std::max(above, below) < count / 16) return;
+  found.common_code = static_cast<uint16_t>(2 * found.most + (below > above ? 1 : 0));
+  found.common_count = std::max(above, below);
 }
 
 CodeSummary encode_block(std::span<const float> values, uint16_t* codes) {
@@ -87,9 +106,16 @@ CodeSummary encode_block(std::span<const float> values, uint16_t* codes) {
     const auto code = hn::Or(hn::ShiftLeft<1>(upper), hn::ShiftRight<15>(upper));
     hn::StoreU(hn::AndNot(hn::BitCast(halves, drop), code), halves, codes + count);
   }
-  if (!hn::AllTrue(keys, hn::Eq(dropped, hn::Zero(keys)))) count = drop_zero_codes(codes, count);
-  return {count, size - count - hn::GetLane(hn::SumOfLanes(keys, not_finite)),
-          hn::GetLane(hn::MinOfLanes(keys, least)), hn::GetLane(hn::MaxOfLanes(keys, most))};
+  CodeSummary found{.count = count,
+                    .least = hn::GetLane(hn::MinOfLanes(keys, least)),
+                    .most = hn::GetLane(hn::MaxOfLanes(keys, most))};
+  find_common_code(codes, count, found);
+  if (found.common_count > 0 || !hn::AllTrue(keys, hn::Eq(dropped, hn::Zero(keys)))) {
+    found.count = drop_codes(codes, count, found.common_code);
+  }
+  found.zeros =
+      size - found.count - found.common_count - hn::GetLane(hn::SumOfLanes(keys, not_finite));
+  return found;
 }
 
 #endif

@@ -13,8 +13,12 @@ constexpr int kCodeBlock = 2048;
 
 struct CodeSummary {
   int64_t count = 0;
+  /// Increments of one counter wait for each other, so zeros, and perhaps one other common code,
+  /// are counted here and not written.
   int64_t zeros = 0;
-  /// Of the keys that were written.
+  uint16_t common_code = 0;
+  int64_t common_count = 0;
+  /// Of the keys that are not zero.
   int least = kLargestFiniteKey;
   int most = 0;
 };

@@ -29,6 +29,7 @@ const KernelTable& kernel_table() {
     QL_ADD_FAMILY(shapes);
     QL_ADD_FAMILY(slicing);
     QL_ADD_FAMILY(unary);
+    QL_ADD_FAMILY(transposed_convolution);
     return table;
   }();
   return kernels;

@@ -31,13 +31,31 @@ void fully_connected(Call& call) {
   const int64_t rows = element_count(input) / depth;
   Shape shape = keep_dimensions ? input : to_shape(std::array{rows, units});
   shape.back() = weights[0];
-  run_matrix_product(call, {.layout = {units, depth, depth},
-                            .rows = rows,
-                            .row_stride = depth,
-                            .output_shape = std::move(shape),
-                            .channels = units,
-                            .dynamic_run = depth,
-                            .dynamic_asymmetric = has_asymmetric_input(call)});
+  call.set_output(0, multiply_out(call, {.layout = {units, depth, depth},
+                                         .rows = rows,
+                                         .row_stride = depth,
+                                         .output_shape = std::move(shape),
+                                         .channels = units,
+                                         .dynamic_run = depth,
+                                         .dynamic_asymmetric = has_asymmetric_input(call)}));
+}
+
+Value swap_last_axes(const Value& matrices) {
+  Shape shape = matrices.shape();
+  const int64_t rows = shape.end()[-2];
+  const int64_t columns = shape.back();
+  std::swap(shape.end()[-2], shape.back());
+  Value swapped(matrices.type(), shape);
+  with_type<float, int8_t, uint8_t, int16_t>(matrices.type(), [&]<class T>(T) {
+    const T* from = matrices.as<T>().data();
+    T* to = swapped.writable<T>().data();
+    for (int64_t first = 0; first < matrices.size(); first += rows * columns) {
+      for (int64_t c = 0; c < columns; ++c) {
+        for (int64_t r = 0; r < rows; ++r) *to++ = from[first + r * columns + c];
+      }
+    }
+  });
+  return swapped;
 }
 
 void batch_matmul(Call& call) {
@@ -76,7 +94,7 @@ void batch_matmul(Call& call) {
                                run.b + i * run.b_advances, (run.out + i) * rows * columns});
     }
   });
-  run_matrix_product(call, product);
+  call.set_output(0, multiply_out(call, product));
 }
 
 }  // namespace

@@ -223,7 +223,7 @@ void multiply_in_integers(Call& call, const Layer& layer, const MatrixProduct& p
 
 }  // namespace
 
-void run_matrix_product(Call& call, const MatrixProduct& product) {
+Value multiply_out(Call& call, const MatrixProduct& product) {
   const Layer layer(call);
   Value out(layer.is_integer() ? call.output_tensor(0).type : DataType::FLOAT32,
             product.output_shape);
@@ -232,25 +232,7 @@ void run_matrix_product(Call& call, const MatrixProduct& product) {
   } else {
     multiply_in_floats(call, layer, product, out);
   }
-  call.set_output(0, std::move(out));
-}
-
-Value swap_last_axes(const Value& matrices) {
-  Shape shape = matrices.shape();
-  const int64_t rows = shape.end()[-2];
-  const int64_t columns = shape.back();
-  std::swap(shape.end()[-2], shape.back());
-  Value swapped(matrices.type(), shape);
-  with_type<float, int8_t, uint8_t, int16_t>(matrices.type(), [&]<class T>(T) {
-    const T* from = matrices.as<T>().data();
-    T* to = swapped.writable<T>().data();
-    for (int64_t first = 0; first < matrices.size(); first += rows * columns) {
-      for (int64_t c = 0; c < columns; ++c) {
-        for (int64_t r = 0; r < rows; ++r) *to++ = from[first + r * columns + c];
-      }
-    }
-  });
-  return swapped;
+  return out;
 }
 
 }  // namespace ql

@@ -45,10 +45,7 @@ struct MatrixProduct {
   bool dynamic_asymmetric = false;
 };
 
-/// Computes it in the form that the op's operand types ask for, and sets the op's output.
-void run_matrix_product(Call& call, const MatrixProduct& product);
-
-/// Transposes each matrix of a batch.
-Value swap_last_axes(const Value& matrices);
+/// Computes it in the form that the op's operand types ask for.
+Value multiply_out(Call& call, const MatrixProduct& product);
 
 }  // namespace ql

@@ -18,13 +18,6 @@ WindowAxis WindowAxis::sliding(int64_t input, int64_t filter, int64_t stride, in
   return {input, filter, stride, dilation, before, output};
 }
 
-WindowAxis WindowAxis::spreading(int64_t input, int64_t filter, int64_t stride, int64_t dilation,
-                                 schema::Padding padding, int64_t output) {
-  // It has the padding of the convolution that it is the gradient of.
-  const WindowAxis forward = sliding(output, filter, stride, dilation, padding);
-  return {input, filter, stride, dilation, forward.before, output, true};
-}
-
 std::pair<int64_t, int64_t> WindowAxis::taps_inside(int64_t position) const {
   const int64_t origin = position * stride - before;
   if (origin >= 0 && origin + (filter - 1) * dilation < input) return {0, filter};
@@ -32,8 +25,7 @@ std::pair<int64_t, int64_t> WindowAxis::taps_inside(int64_t position) const {
   return {first, std::clamp((input - origin + dilation - 1) / dilation, first, filter)};
 }
 
-Window::Window(const Shape& input, std::span<const int64_t> filter, const Options& options,
-               std::span<const int64_t> output)
+Window::Window(const Shape& input, std::span<const int64_t> filter, const Options& options)
     : batches(input.front()), channels(input.back()), has_depth_(filter.size() == 3) {
   constexpr std::array kStrides{"stride_d", "stride_h", "stride_w"};
   constexpr std::array kDilations{"dilation_d_factor", "dilation_h_factor", "dilation_w_factor"};
@@ -42,16 +34,13 @@ Window::Window(const Shape& input, std::span<const int64_t> filter, const Option
     const size_t axis = i + axes.size() - filter.size();
     const int64_t stride = options.integer(kStrides[axis]);
     const int64_t dilation = options.has(kDilations[axis]) ? options.integer(kDilations[axis]) : 1;
-    axes[axis] =
-        output.empty()
-            ? WindowAxis::sliding(input[i + 1], filter[i], stride, dilation, padding)
-            : WindowAxis::spreading(input[i + 1], filter[i], stride, dilation, padding, output[i]);
+    axes[axis] = WindowAxis::sliding(input[i + 1], filter[i], stride, dilation, padding);
   }
 }
 
 bool Window::is_pointwise() const {
   return std::ranges::all_of(axes, [](const WindowAxis& axis) {
-    return axis.filter == 1 && axis.stride == 1 && axis.input == axis.output;
+    return axis.filter == 1 && axis.stride == 1 && axis.before == 0 && axis.input == axis.output;
   });
 }
 
@@ -66,7 +55,7 @@ void Window::gather(const T* input, int64_t group_channels, T padding, int64_t f
                     T* rows) const {
   const auto& [deep, high, wide] = axes;
   const int64_t line = wide.filter * group_channels;
-  const bool adjacent = !wide.transposed && wide.dilation == 1 && group_channels == channels;
+  const bool adjacent = wide.dilation == 1 && group_channels == channels;
   int64_t x = first % wide.output;
   int64_t y = first / wide.output % high.output;
   int64_t plane = first / wide.output / high.output;

@@ -16,26 +16,18 @@ struct WindowAxis {
   /// The padding in front.
   int64_t before = 0;
   int64_t output = 1;
-  /// In a transposed convolution it is the filter's position in the output that has the stride.
-  bool transposed = false;
 
-  /// These two throw unless the filter, the stride and the dilation are positive.
+  /// Throws unless the filter, the stride and the dilation are positive.
   static WindowAxis sliding(int64_t input, int64_t filter, int64_t stride, int64_t dilation,
                             schema::Padding padding);
-  static WindowAxis spreading(int64_t input, int64_t filter, int64_t stride, int64_t dilation,
-                              schema::Padding padding, int64_t output);
 
   /// The index of the input that `tap` reads for an index of the output; -1 in the padding.
   int64_t source(int64_t position, int64_t tap) const {
-    int64_t index = position * stride + tap * dilation - before;
-    if (transposed) {
-      const int64_t spread = position + before - tap * dilation;
-      index = spread % stride == 0 ? spread / stride : -1;
-    }
+    const int64_t index = position * stride + tap * dilation - before;
     return index >= 0 && index < input ? index : -1;
   }
 
-  /// The taps [first, last) that lie in the input, for an axis that is not transposed.
+  /// The taps [first, last) that lie in the input.
   std::pair<int64_t, int64_t> taps_inside(int64_t position) const;
 };
 
@@ -46,9 +38,8 @@ struct Window {
   int64_t channels = 1;
 
   /// Over an input of rank 4 or 5, with the padding, strides and dilations that `options` have.
-  /// `filter` and `output` have a length for each axis of space; with `output` it is transposed.
-  Window(const Shape& input, std::span<const int64_t> filter, const Options& options,
-         std::span<const int64_t> output = {});
+  /// `filter` has a length for each axis of space.
+  Window(const Shape& input, std::span<const int64_t> filter, const Options& options);
 
   const WindowAxis& height() const { return axes[1]; }
   const WindowAxis& width() const { return axes[2]; }
