@@ -27,11 +27,6 @@ void round_and_pack(std::span<const float> values, int64_t first, Channels chann
             {out, storage_bytes(type, std::ssize(values))});
 }
 
-/// Kernels need symmetric int8 weights to stay off -128. Narrower types use all that they have.
-Grid weight_grid(DataType type, bool symmetric) {
-  return type == DataType::INT8 && symmetric ? Grid{-127, 127} : grid_of(type);
-}
-
 Buffer in_packets(Buffer floats, DataType type, int64_t elements, Conversion convert) {
   const uint64_t size = storage_bytes(type, static_cast<int64_t>(floats.size() / sizeof(float)));
   return lazy_map(std::move(floats),
@@ -41,23 +36,23 @@ Buffer in_packets(Buffer floats, DataType type, int64_t elements, Conversion con
 
 QuantizedConstant quantize_blocks(Buffer floats, DataType type, const WeightForm& form) {
   const int64_t block = form.block_size;
-  const auto scales_of = [=](std::span<const float> values) {
+  const auto scales_of = [=](int64_t first, std::span<const float> values) {
     std::vector<float> scales(values.size() / block);
-    block_scales(values, type, form, scales);
+    block_scales(values, first, type, form, scales);
     return scales;
   };
   QuantizedConstant result = {{.blocks = BlockScales{.block_size = form.block_size}}};
   result.block_scales =
       lazy_map(floats, {block, 2}, floats.size() / sizeof(float) / block * 2,
-               [=](int64_t, std::span<float> values, std::byte* out) {
-                 for (const float scale : scales_of(values)) {
+               [=](int64_t first, std::span<float> values, std::byte* out) {
+                 for (const float scale : scales_of(first, values)) {
                    const uint16_t half = to_float16(scale);
                    std::memcpy(std::exchange(out, out + sizeof(half)), &half, sizeof(half));
                  }
                });
   result.data = in_packets(std::move(floats), type, block,
-                           [=](int64_t, std::span<float> values, std::byte* out) {
-                             const std::vector<float> scales = scales_of(values);
+                           [=](int64_t first, std::span<float> values, std::byte* out) {
+                             const std::vector<float> scales = scales_of(first, values);
                              round_and_pack(values, 0, {std::ssize(scales), block}, scales.data(),
                                             nullptr, type, weight_grid(type, true), out);
                            });
@@ -66,6 +61,7 @@ QuantizedConstant quantize_blocks(Buffer floats, DataType type, const WeightForm
 
 QuantizedConstant quantize_weights(const PreparedModel& model, TensorRef ref, DataType type,
                                    const WeightForm& form) {
+  if (form.refined) return *form.refined;
   Buffer floats = transformed_weights(model, ref, form);
   if (form.granularity == Granularity::kBlock)
     return quantize_blocks(std::move(floats), type, form);
@@ -131,17 +127,26 @@ Buffer to_float16_data(Buffer floats) {
                     });
 }
 
+Buffer with_offsets(const Buffer& floats, const std::vector<float>& offsets) {
+  if (offsets.empty()) return floats;
+  std::vector<float> values = floats.read_all<float>();
+  std::ranges::transform(values, offsets, values.begin(), std::plus());
+  return Buffer::of(values);
+}
+
 QuantizedConstant quantize_unlabelled(const PreparedModel& model, TensorRef ref, const Form& form) {
   if (const WeightForm* weights = form.weight())
     return quantize_weights(model, ref, form.type, *weights);
   if (const BiasForm* bias = form.bias()) {
-    return quantize_exactly(model.values(ref), form.type,
+    return quantize_exactly(with_offsets(model.values(ref), bias->offsets), form.type,
                             bias_parameters(model, model.model().tensor(ref), *bias));
   }
   if (const AffineForm* affine = form.affine()) {
     return quantize_exactly(model.values(ref), form.type,
                             Quantization::per_tensor(affine->scale, affine->zero_point));
   }
+  if (const auto* unpacked = std::get_if<UnpackedForm>(&form.detail))
+    return {{}, with_offsets(model.values(ref), unpacked->offsets)};
   return {{},
           form.type == DataType::FLOAT16 ? to_float16_data(model.values(ref)) : model.values(ref)};
 }

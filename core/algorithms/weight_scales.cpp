@@ -5,7 +5,10 @@
 
 #include "core/algorithms/lazy_map.h"
 #include "core/algorithms/octav.h"
+#include "core/algorithms/oscar.h"
+#include "core/algorithms/weight_recovery.h"
 #include "core/numeric/half.h"
+#include "core/plan/refinement.h"
 #include "core/support/error.h"
 #include "core/support/parallel.h"
 
@@ -46,14 +49,25 @@ void for_each_channel(const Buffer& floats, Channels channels,
 }
 
 /// The scale that an algorithm which looks at all of a channel's values gives it.
-float clipped_scale(std::span<const float> values, DataType type, Algorithm algorithm) {
+float clipped_scale(std::span<const float> values, DataType type, const WeightForm& form,
+                    std::span<const float> energies) {
   float low = 0;
   float high = 0;
   float magnitude = 0;
   accumulate_channels(values, 0, {1, std::ssize(values) + 1}, {&low, &high, &magnitude});
   if (!std::isfinite(magnitude)) fail_not_finite();
   const auto levels = static_cast<float>(grid_of(type).max);
-  if (algorithm != Algorithm::kMse) {
+  if (form.algorithm == Algorithm::kWeightRecovery) {
+    const std::optional<float> scale = recovered_scale(values, weight_grid(type, true));
+    if (!scale && !form.lenient) {
+      fail("holds values that lie on no {} grid, so there are no integers to recover",
+           describe(Form{type, form}));
+    }
+    return std::max(scale.value_or(Range{low, high}.magnitude() / levels), kLeastBound / levels);
+  }
+  if (form.algorithm == Algorithm::kOscar)
+    return std::max(oscar_bound(values, energies, levels), kLeastBound) / levels;
+  if (form.algorithm != Algorithm::kMse) {
     const float bound =
         std::min(Range{low, high}.magnitude(), octav_bound(values, type_bits(type)));
     return std::max(bound, kLeastBound) / levels;
@@ -67,7 +81,17 @@ float clipped_scale(std::span<const float> values, DataType type, Algorithm algo
       kLeastBound / levels);
 }
 
-float nearest_in_both_half_types(float scale) {
+}  // namespace
+
+Grid weight_grid(DataType type, bool symmetric) {
+  return type == DataType::INT8 && symmetric ? Grid{-127, 127} : grid_of(type);
+}
+
+bool has_min_max_scales(Algorithm algorithm) {
+  return algorithm == Algorithm::kMinMax || algorithm == Algorithm::kGptq;
+}
+
+float nearest_block_scale(float scale) {
   constexpr float kLeast = 0x1p-24F;
   constexpr float kLeastNormal = 0x1p-14F;
   constexpr float kMost = 65280;
@@ -75,8 +99,6 @@ float nearest_in_both_half_types(float scale) {
   const float rounded = from_bfloat16((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
   return rounded >= kLeastNormal ? rounded : from_float16(to_float16(rounded));
 }
-
-}  // namespace
 
 Buffer transformed_weights(const PreparedModel& model, TensorRef weights, const WeightForm& form) {
   Buffer values = model.values(weights);
@@ -96,10 +118,11 @@ Buffer transformed_weights(const PreparedModel& model, TensorRef weights, const 
 
 Quantization weight_parameters(const PreparedModel& model, TensorRef weights, DataType type,
                                const WeightForm& form) {
+  if (form.refined) return form.refined->parameters;
   const Channels channels = channels_along(model.model().tensor(weights).shape, form.axis);
   Quantization result = {std::vector<float>(channels.count), std::vector<int64_t>(channels.count),
                          std::max(form.axis, 0)};
-  if (form.algorithm == Algorithm::kMinMax) {
+  if (has_min_max_scales(form.algorithm)) {
     const ChannelSummary& summary = model.summary(weights, form.axis);
     if (!summary.finite()) fail_not_finite();
     const Grid grid = grid_of(type);
@@ -114,7 +137,7 @@ Quantization weight_parameters(const PreparedModel& model, TensorRef weights, Da
   } else {
     for_each_channel(transformed_weights(model, weights, form), channels,
                      [&](int64_t c, auto values) {
-                       result.scales[c] = clipped_scale(values, type, form.algorithm);
+                       result.scales[c] = clipped_scale(values, type, form, form.energies);
                      });
   }
   for (size_t c = 0; c < form.least_scales.size(); ++c) {
@@ -123,17 +146,20 @@ Quantization weight_parameters(const PreparedModel& model, TensorRef weights, Da
   return result;
 }
 
-void block_scales(std::span<const float> values, DataType type, const WeightForm& form,
-                  std::span<float> scales) {
+void block_scales(std::span<const float> values, int64_t first, DataType type,
+                  const WeightForm& form, std::span<float> scales) {
   block_magnitudes(values, form.block_size, scales.data());
   const auto levels = static_cast<float>(grid_of(type).max);
   for (size_t i = 0; i < scales.size(); ++i) {
     if (!std::isfinite(scales[i])) fail_not_finite();
-    scales[i] = nearest_in_both_half_types(
-        form.algorithm == Algorithm::kMinMax
+    std::span<const float> energies = form.energies;
+    if (!energies.empty())
+      energies = energies.subspan((first + i * form.block_size) % energies.size(), form.block_size);
+    scales[i] = nearest_block_scale(
+        has_min_max_scales(form.algorithm)
             ? scales[i] / levels
-            : clipped_scale(values.subspan(i * form.block_size, form.block_size), type,
-                            form.algorithm));
+            : clipped_scale(values.subspan(i * form.block_size, form.block_size), type, form,
+                            energies));
   }
 }
 

@@ -6,6 +6,16 @@
 
 namespace ql {
 
+/// Kernels need symmetric int8 weights to stay off -128. Narrower types use all that they have.
+Grid weight_grid(DataType type, bool symmetric);
+
+/// Whether the algorithm's scales are those that just cover the weights.
+bool has_min_max_scales(Algorithm algorithm);
+
+/// The nearest scale that is exact in both float16, in which a block's is stored, and bfloat16, in
+/// which XNNPACK keeps it.
+float nearest_block_scale(float scale);
+
 /// A weight's values after undoing what its form does to the op's input.
 Buffer transformed_weights(const PreparedModel& model, TensorRef weights, const WeightForm& form);
 
@@ -14,9 +24,9 @@ Buffer transformed_weights(const PreparedModel& model, TensorRef weights, const 
 Quantization weight_parameters(const PreparedModel& model, TensorRef weights, DataType type,
                                const WeightForm& form);
 
-/// The scales of the blocks that make up `values`. Each is exact in both float16, in which it is
-/// stored, and bfloat16, in which XNNPACK keeps it. Throws Error if a value is not finite.
-void block_scales(std::span<const float> values, DataType type, const WeightForm& form,
-                  std::span<float> scales);
+/// The scales of the blocks that make up `values`, which start at element `first` of their tensor.
+/// Throws Error if a value is not finite.
+void block_scales(std::span<const float> values, int64_t first, DataType type,
+                  const WeightForm& form, std::span<float> scales);
 
 }  // namespace ql

@@ -208,8 +208,9 @@ bool changes_tensors(const Plan& plan) {
 
 }  // namespace
 
-Model apply_plan(const PreparedModel& model, const Plan& plan, Progress& progress) {
+Model apply_plan(const PreparedModel& opened, const Plan& plan, Progress& progress) {
   if (plan.provisional) fail("a plan without ranges cannot be applied");
+  const PreparedModel& model = refined_model(opened, plan.refinement.get());
   Model result = model.model();
   if (!changes_tensors(plan)) return result;
 

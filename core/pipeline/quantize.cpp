@@ -5,6 +5,7 @@
 #include "core/format/tflite.h"
 #include "core/model/connectivity.h"
 #include "core/refine/guards.h"
+#include "core/refine/refine.h"
 #include "core/support/error.h"
 #include "core/support/output_file.h"
 #include "core/support/text.h"
@@ -53,21 +54,31 @@ Decision decide(const QuantizeRequest& request, Progress& progress) {
   const PreparedModel& model = *request.model;
   return about_file(model.model().path(), [&] {
     Decision decision = {request.statistics};
-    if (!decision.statistics) {
-      decision.plan = make_plan(model, request.settings);
-      if (!decision.plan.provisional || !request.samples) return decision;
-      decision.plan = {};
-      decision.statistics =
-          std::make_shared<const Statistics>(calibrate(model.model(), *request.samples, progress));
-    }
-    decision.plan = make_plan(model, request.settings, decision.statistics.get());
-    if (!request.samples) return decision;
-    decision.constraints = run_guards(model, request.settings, *decision.statistics,
-                                      *request.samples, decision.plan, progress);
-    if (!decision.constraints.repairs.empty() || !decision.constraints.refusals.empty()) {
+    const auto replan = [&] {
       decision.plan =
           make_plan(model, request.settings, decision.statistics.get(), decision.constraints);
+    };
+    const auto refine_and_replan = [&] {
+      decision.constraints.refinement =
+          refine(model, request.settings, decision.statistics.get(),
+                 request.samples.value_or(Samples()), decision.constraints, progress);
+      if (decision.constraints.refinement || decision.plan.refinement) replan();
+    };
+    replan();
+    if (decision.plan.provisional && request.samples && !decision.statistics) {
+      decision.statistics =
+          std::make_shared<const Statistics>(calibrate(model.model(), *request.samples, progress));
+      replan();
     }
+    if (!request.samples && !decision.statistics) return decision;
+    refine_and_replan();
+    if (!request.samples || !decision.statistics) return decision;
+    decision.constraints = run_guards(model, request.settings, *decision.statistics,
+                                      *request.samples, decision.plan, progress);
+    decision.constraints.refinement = decision.plan.refinement;
+    if (!decision.constraints.repairs.empty() || !decision.constraints.refusals.empty()) replan();
+    // Layers were fitted to errors that the repairs have taken away.
+    if (!decision.constraints.repairs.empty()) refine_and_replan();
     return decision;
   });
 }

@@ -22,7 +22,7 @@ std::shared_ptr<const PreparedModel> open_model(const std::filesystem::path& pat
 struct QuantizeRequest {
   std::shared_ptr<const PreparedModel> model;
   Settings settings;
-  /// With samples, guards also try the quantized ops on them.
+  /// With samples, weights are refined and guards try the quantized ops on them.
   std::optional<Samples> samples;
   /// Calibrated from `samples` if null and needed.
   std::shared_ptr<const Statistics> statistics;
@@ -36,7 +36,7 @@ struct Decision {
   Plan plan;
 };
 
-/// Calibrates, plans and guards, as far as the request's data allows.
+/// Calibrates, plans, refines and guards, as far as the request's data allows.
 Decision decide(const QuantizeRequest& request, Progress& progress);
 
 struct Quantized : Decision {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <compare>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -11,6 +12,8 @@
 #include "core/recipe/scheme.h"
 
 namespace ql {
+
+struct QuantizedConstant;
 
 /// One scale and zero point for a whole tensor.
 struct AffineForm {
@@ -47,6 +50,12 @@ struct WeightForm {
   TransformedForm input;
   /// Scales may not be smaller than these, or sums would overflow. One per channel, or none.
   std::vector<float> least_scales;
+  /// For OSCAR: the mean square of what each column multiplies, if it was measured.
+  std::vector<float> energies;
+  /// For weight recovery: values that lie on no grid are rounded instead of refused.
+  bool lenient = false;
+  /// Scales and integers that refinement chose, which take the algorithm's place.
+  std::shared_ptr<const QuantizedConstant> refined;
 
   auto operator<=>(const WeightForm&) const = default;
 };
@@ -59,12 +68,18 @@ struct BiasForm {
   DataType weight_type = DataType::INT8;
   /// Nothing for weights that were quantized already.
   std::variant<std::monostate, AffineForm, WeightForm> weight_form;
+  /// What refinement adds to each value; empty for nothing.
+  std::vector<float> offsets;
 
   auto operator<=>(const BiasForm&) const = default;
 };
 
-/// A plain float32 constant in place of one that an op unpacks at run time.
+/// A plain float32 constant in place of one that an op unpacks at run time, or of a float bias
+/// that refinement corrects.
 struct UnpackedForm {
+  /// Added to the values; empty for nothing.
+  std::vector<float> offsets;
+
   auto operator<=>(const UnpackedForm&) const = default;
 };
 

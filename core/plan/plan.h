@@ -12,6 +12,8 @@
 
 namespace ql {
 
+struct Refinement;
+
 enum class Transformation : uint8_t {
   /// These consumers read the tensor as it is.
   kNoQuantize,
@@ -69,7 +71,7 @@ struct TensorPlan {
   Form produced;
   /// Why an activation is produced in that form; empty if it stays as it is.
   Reason origin;
-  /// The calibrated or pinned range, after any clamping of masks.
+  /// The calibrated or pinned range, after any clamping of masks and any refinement.
   std::optional<Range> range;
   /// Its own statistics play no part, because a constraint sets its parameters; see `origin`.
   bool statistics_unused = false;
@@ -78,7 +80,7 @@ struct TensorPlan {
   std::vector<Instruction> instructions;
   /// Steps that the demands called for and that were optimised away.
   std::vector<Instruction> eliminated;
-  /// Clamps, widened scales and clipping by a pin.
+  /// Clamps, widened scales, refinement and clipping by a pin.
   std::vector<Reason> notes;
 };
 
@@ -114,6 +116,8 @@ struct Plan {
   std::vector<Reason> refusals;
   /// Rules that decide nothing.
   std::vector<Reason> warnings;
+  /// What it was planned with; null for none.
+  std::shared_ptr<const Refinement> refinement;
 
   const OpPlan& op(OpRef ref) const { return subgraphs[ref.subgraph].op(ref.op); }
   const TensorPlan& tensor(TensorRef ref) const {

@@ -1,6 +1,7 @@
 #include "core/plan/planner.h"
 
 #include "core/plan/planning.h"
+#include "core/plan/refinement.h"
 #include "core/recipe/matching.h"
 #include "core/recipe/support.h"
 #include "core/support/error.h"
@@ -88,6 +89,7 @@ void plan_subgraph(Planning& planning, const RuleMatcher& matcher, const Constra
       lift(planning, op.op, repair.try_int16 ? Lift::kInt16 : Lift::kFloat, repair.reason);
   }
   avoid_unbounded_values(planning);
+  if (constraints.refinement) refine_ranges(planning);
   collect_demands(planning);
   refuse_float_ops(planning);
   write_instructions(planning);
@@ -112,11 +114,15 @@ void warn_of_idle_rules(const Recipe& recipe, const RuleMatcher& matcher,
 
 }  // namespace
 
-Plan make_plan(const PreparedModel& model, const Settings& settings, const Statistics* statistics,
+Plan make_plan(const PreparedModel& opened, const Settings& settings, const Statistics* statistics,
                const Constraints& constraints) {
+  const PreparedModel& model = refined_model(opened, constraints.refinement.get());
+  if (&model != &opened) statistics = constraints.refinement->equalised_statistics.get();
   check_recipe_fits(model.model(), settings.recipe);
   const RuleMatcher matcher(settings.recipe, settings.target);
-  Plan plan = {.target = settings.target, .refusals = constraints.refusals};
+  Plan plan = {.target = settings.target,
+               .refusals = constraints.refusals,
+               .refinement = constraints.refinement};
   plan.subgraphs.resize(model.model().subgraphs.size());
   std::set<RuleId> deciding;
   for (const SubgraphId id : plan.subgraphs.ids()) {

@@ -21,6 +21,8 @@ struct Constraints {
 
   std::map<OpRef, Repair> repairs;
   std::vector<Reason> refusals;
+  /// See refinement.h; null for none.
+  std::shared_ptr<const Refinement> refinement;
 };
 
 /// Decides everything, quickly enough to follow each edit. Without `statistics` a plan that needs

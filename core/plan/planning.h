@@ -93,6 +93,7 @@ void choose_ranges(Planning& planning, RangeChoice choice);
 void protect_divisors(Planning& planning);
 void protect_outputs(Planning& planning);
 void avoid_unbounded_values(Planning& planning);
+void refine_ranges(Planning& planning);
 void collect_demands(Planning& planning);
 void write_instructions(Planning& planning);
 

@@ -1,6 +1,7 @@
 #include "core/plan/scale_limits.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace ql {
 namespace {
@@ -53,6 +54,14 @@ float least_for_kernel(const Op& op, DataType type, std::span<const float> input
 float least_output_scale(const Op& op, DataType type, std::span<const float> inputs) {
   return std::max(least_for_kernel(op, type, inputs),
                   has_clamp(op) ? kLeastScaleUnderClamp : kLeastScale);
+}
+
+double least_weight_scale(double bias, double magnitude, DataType input_type, double input_scale) {
+  // The bias and the sum of products may each take half of a 32-bit accumulator, or half of the 40
+  // bits that NPUs give a 64-bit one.
+  const bool wide = input_type == DataType::INT16;
+  return std::max(std::abs(bias) / input_scale, magnitude * (wide ? 32768 : 255)) /
+         (wide ? 0x1p38 : 0x1p30);
 }
 
 float least_input_scale(const Op& op, DataType type, float output) {

@@ -18,4 +18,8 @@ float least_output_scale(const Op& op, DataType type, std::span<const float> inp
 /// `output` is the scale of the op's result.
 float least_input_scale(const Op& op, DataType type, float output);
 
+/// The finest scale of one channel's weights at which its bias and its sums fit the accumulator.
+/// `magnitude` is the sum of the weights' absolute values.
+double least_weight_scale(double bias, double magnitude, DataType input_type, double input_scale);
+
 }  // namespace ql

@@ -3,13 +3,14 @@
 #include <bit>
 #include <cmath>
 
+#include "core/plan/refinement.h"
+#include "core/plan/scale_limits.h"
+
 namespace ql {
 namespace {
 
 /// The bias and the sum of products may each take half of a 32-bit accumulator.
 constexpr double kHalfAccumulator = 1 << 30;
-/// Half of the 40 bits that NPUs give a 64-bit bias.
-constexpr double kHalfWideAccumulator = int64_t{1} << 38;
 /// XNNPACK refuses a rescaling factor of 256 or more.
 constexpr double kMostMultiplier = 250;
 
@@ -32,7 +33,24 @@ Form weight_form(const Op& op, const Tensor& weights, const Scheme& scheme) {
               .block_size = config.block_size,
               .symmetric = config.symmetric,
               .algorithm = scheme.algorithm,
-              .input = transform_for(scheme, weights.shape.back())}};
+              .input = transform_for(scheme, weights.shape.back()),
+              .lenient = scheme.algorithm == Algorithm::kWeightRecovery && scheme.skip_checks}};
+}
+
+/// Puts what refinement has for the op into `stored`. Returns its entry if that rounds the weights.
+const Refinement::Layer* take_refinement(const Planning& planning, OpId id, Form& stored) {
+  const Refinement* refinement = planning.whole.refinement.get();
+  auto* form = std::get_if<WeightForm>(&stored.detail);
+  if (refinement == nullptr || form == nullptr) return nullptr;
+  const auto columns = refinement->columns.find(planning.ref(id));
+  if (columns != refinement->columns.end() && form->algorithm == Algorithm::kOscar) {
+    form->input.factors = columns->second.factors;
+    form->energies = columns->second.energies;
+  }
+  const auto layer = refinement->layers.find(planning.ref(id));
+  if (layer == refinement->layers.end() || layer->second.plain != stored) return nullptr;
+  form->refined = layer->second.weights;
+  return &layer->second;
 }
 
 /// Keeps a static op's sums within its accumulator: by widening the scales of weights that are
@@ -72,8 +90,8 @@ class OverflowGuard {
       const size_t slot = per_channel ? c : 0;
       const double bias = bias_ != nullptr && c < bias_->min.size() ? bias_->magnitude[c] : 0;
       const double products = double{summary.magnitude[c]} * (wide_ ? 32768 : 255);
-      const double needed = std::max(bias / input_scale_, products) /
-                            (wide_ ? kHalfWideAccumulator : kHalfAccumulator);
+      const double needed = least_weight_scale(
+          bias, summary.magnitude[c], wide_ ? DataType::INT16 : DataType::INT8, input_scale_);
       least[slot] = std::max(least[slot], static_cast<float>(needed));
       natural[slot] =
           form == nullptr
@@ -93,6 +111,11 @@ class OverflowGuard {
  private:
   void widen(Demand& demand, WeightForm& form, const std::vector<float>& natural,
              std::vector<float>& least) const {
+    // Weights that were refined for another input scale may be too fine for this one.
+    if (form.refined &&
+        !std::ranges::equal(form.refined->parameters.scales, least, std::greater_equal())) {
+      form.refined = nullptr;
+    }
     // Algorithms that clip choose smaller scales than min/max, so they need the bound sooner.
     const float caution = form.algorithm == Algorithm::kMinMax ? 1 : 64;
     int widened = 0;
@@ -131,10 +154,12 @@ WeightDemands demand_weights(const Planning& planning, OpId id, const Form& inpu
   const Tensor& tensor = planning.graph.tensors[weights];
 
   WeightDemands demands;
+  const Refinement::Layer* refined = nullptr;
   if (!planning.is_float(weights)) {
     demands.weights.reason = {Cause::kNothingToDo, "{} keeps the weights that it came with.", ref};
   } else if (planning.is_constant(weights)) {
     demands.weights.stored = weight_form(op, tensor, decided.scheme);
+    refined = take_refinement(planning, id, demands.weights.stored);
     demands.weights.reason = {Cause::kRule, "{} has its weights stored as {}, under {}.", ref,
                               demands.weights.stored, decided.rule};
     if (const WeightForm* form = demands.weights.stored.weight()) demands.transform = form->input;
@@ -142,6 +167,12 @@ WeightDemands demand_weights(const Planning& planning, OpId id, const Form& inpu
   const bool is_static = planning.is_static(id);
   if (is_static && !input.affine()->unmeasured.valid()) {
     OverflowGuard(planning, id, input).apply(demands, runtime_weights);
+  }
+  std::vector<float> offsets;
+  if (refined != nullptr && demands.weights.stored.weight()->refined == refined->weights) {
+    offsets = refined->bias_offsets;
+    demands.weights.reason.then(refined->reason);
+    planning.plan.ops[id].reason.then(refined->reason);
   }
   if (decided.scheme.integer_compute) demands.weights.form = demands.weights.stored;
   if (!is_static) {
@@ -153,10 +184,16 @@ WeightDemands demand_weights(const Planning& planning, OpId id, const Form& inpu
       demands.bias.reason.then("XNNPACK needs it stored as float32, not unpacked by {}.",
                                planning.ref(planning.links.producer(bias)));
     }
+    if (!offsets.empty()) {
+      demands.bias.form = demands.bias.stored = {DataType::FLOAT32, UnpackedForm{offsets}};
+      demands.bias.reason.then("Refinement corrects it for the mean error of the weights.");
+    }
     return demands;
   }
 
-  BiasForm bias = {*input.affine(), planning.prepared.source(planning.ref(weights))};
+  BiasForm bias = {.input = *input.affine(),
+                   .weights = planning.prepared.source(planning.ref(weights)),
+                   .offsets = std::move(offsets)};
   if (const WeightForm* form = demands.weights.stored.weight()) {
     bias.weight_type = demands.weights.stored.type;
     bias.weight_form = *form;

@@ -16,9 +16,9 @@ constexpr auto kAlgorithms = std::to_array<AlgorithmTraits>({
     {Algorithm::kMse, "MSE", "MSE", true},
     {Algorithm::kHadamard, "HADAMARD_ROTATION", "Hadamard", true},
     {Algorithm::kDecomposedHadamard, "DECOMPOSED_HADAMARD_ROTATION", "decomposed Hadamard", true},
-    {Algorithm::kOscar, "OSCAR", "OSCAR", false},
+    {Algorithm::kOscar, "OSCAR", "OSCAR", true},
     {Algorithm::kGptq, "GPTQ", "GPTQ", false},
-    {Algorithm::kWeightRecovery, "dequantized_weight_recovery", "weight recovery", false},
+    {Algorithm::kWeightRecovery, "dequantized_weight_recovery", "weight recovery", true},
 });
 
 }  // namespace

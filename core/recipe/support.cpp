@@ -44,7 +44,8 @@ Obstacle weights_problem(const Scheme& scheme) {
       (config.bits == 2 || config.granularity == Granularity::kBlock)) {
     return "MSE is defined for 8 and 4 bits, per tensor or channel";
   }
-  if (!config.symmetric && scheme.algorithm != Algorithm::kMinMax) {
+  if (!config.symmetric && scheme.algorithm != Algorithm::kMinMax &&
+      scheme.algorithm != Algorithm::kGptq) {
     return fmt::format("{} makes symmetric weights only", traits_of(scheme.algorithm).title);
   }
   return std::nullopt;

@@ -10,6 +10,7 @@
 #include "core/apply/apply.h"
 #include "core/calibration/statistics.h"
 #include "core/ops/op_table.h"
+#include "core/plan/refinement.h"
 #include "core/refine/op_trial.h"
 
 namespace ql {
@@ -86,6 +87,7 @@ class RepairSearch {
 
   /// Nothing if the repairs would make the plan one to refuse.
   std::optional<Trial> attempt(Constraints constraints, const Settings& settings) {
+    constraints.refinement = plan_.refinement;
     const Plan plan = make_plan(model_, settings, &statistics_, constraints);
     progress_.advance();
     if (plan.refusals.size() > plan_.refusals.size()) return std::nullopt;
@@ -214,9 +216,9 @@ Constraints run_guards(const PreparedModel& model, const Settings& settings,
   if (plan.provisional || !plan.refusals.empty() || summarise(plan).static_ops == 0) return {};
   const Model quantized = apply_plan(model, plan, progress);
   progress.begin("Trying each op", 1);
-  OpTrial ops(model.model(), plan, quantized);
-  const OutputTrial outputs(model.model(), samples.spread(kTrialSamples), statistics, ops,
-                            progress);
+  const Model& reference = refined_model(model, plan.refinement.get()).model();
+  OpTrial ops(reference, plan, quantized);
+  const OutputTrial outputs(reference, samples.spread(kTrialSamples), statistics, ops, progress);
   progress.advance();
   std::vector<Suspect> suspects = ops.suspects();
   std::erase_if(suspects, [&](const Suspect& each) {

@@ -31,7 +31,8 @@ OpTrial::OpTrial(const Model& model, const Plan& plan, const Model& quantized)
   }
 }
 
-/// Clipping by a pin is the user's choice, and a clamped result differs from float by design.
+/// Clipping by a pin is the user's choice, and a clamped or trimmed result differs from float by
+/// design.
 bool OpTrial::is_exempt(OpRef ref) const {
   if (plan_.op(ref).scheme.mode() != Mode::kStatic) return true;
   const auto any_has = [&](const std::vector<TensorId>& tensors, Cause cause) {
@@ -41,7 +42,7 @@ bool OpTrial::is_exempt(OpRef ref) const {
   };
   const Op& op = model_.op(ref);
   return any_has(op.inputs, Cause::kPinned) || any_has(op.outputs, Cause::kPinned) ||
-         any_has(op.outputs, Cause::kGuard);
+         any_has(op.outputs, Cause::kGuard) || any_has(op.outputs, Cause::kRedundant);
 }
 
 void OpTrial::op(OpRef ref, std::span<const Value> operands, std::span<const Value> results) {
