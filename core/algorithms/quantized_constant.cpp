@@ -54,7 +54,7 @@ QuantizedConstant quantize_blocks(Buffer floats, DataType type, const WeightForm
                            [=](int64_t first, std::span<float> values, std::byte* out) {
                              const std::vector<float> scales = scales_of(first, values);
                              round_and_pack(values, 0, {std::ssize(scales), block}, scales.data(),
-                                            nullptr, type, weight_grid(type, true), out);
+                                            nullptr, type, weight_grid(type, true, true), out);
                            });
   return result;
 }
@@ -71,7 +71,7 @@ QuantizedConstant quantize_weights(const PreparedModel& model, TensorRef ref, Da
     zero_points.assign(parameters.zero_points.begin(), parameters.zero_points.end());
   Buffer data = in_packets(
       std::move(floats), type, 8,
-      [type, scales = parameters.scales, zero_points, grid = weight_grid(type, form.symmetric),
+      [type, scales = parameters.scales, zero_points, grid = weight_grid(type, form.symmetric, form.algorithm == Algorithm::kWeightRecovery),
        channels = channels_along(model.model().tensor(ref).shape, form.axis)](
           int64_t first, std::span<float> values, std::byte* out) {
         round_and_pack(values, first, channels, scales.data(),

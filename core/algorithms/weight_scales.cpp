@@ -58,7 +58,7 @@ float clipped_scale(std::span<const float> values, DataType type, const WeightFo
   if (!std::isfinite(magnitude)) fail_not_finite();
   const auto levels = static_cast<float>(grid_of(type).max);
   if (form.algorithm == Algorithm::kWeightRecovery) {
-    const std::optional<float> scale = recovered_scale(values, weight_grid(type, true));
+    const std::optional<float> scale = recovered_scale(values, weight_grid(type, true, true));
     if (!scale && !form.lenient) {
       fail("holds values that lie on no {} grid, so there are no integers to recover",
            describe(Form{type, form}));
@@ -83,7 +83,8 @@ float clipped_scale(std::span<const float> values, DataType type, const WeightFo
 
 }  // namespace
 
-Grid weight_grid(DataType type, bool symmetric) {
+Grid weight_grid(DataType type, bool symmetric, bool whole_nibble) {
+  if (type == DataType::INT4 && symmetric && !whole_nibble) return {-7, 7};
   return type == DataType::INT8 && symmetric ? Grid{-127, 127} : grid_of(type);
 }
 

@@ -6,8 +6,10 @@
 
 namespace ql {
 
-/// Kernels need symmetric int8 weights to stay off -128. Narrower types use all that they have.
-Grid weight_grid(DataType type, bool symmetric);
+/// Kernels need symmetric int8 weights to stay off -128, and the built-in dynamic FULLY_CONNECTED
+/// reads an int4 -8 as +8. `whole_nibble` allows -8 all the same: in blocks, which another kernel
+/// reads, and in recovered integers, which are not ours to change.
+Grid weight_grid(DataType type, bool symmetric, bool whole_nibble = false);
 
 /// Whether the algorithm's scales are those that just cover the weights.
 bool has_min_max_scales(Algorithm algorithm);

@@ -46,17 +46,23 @@ bool is_dilated(const CheckedOp& checked) {
 
 Cause window_cause(const CheckedOp& checked) {
   const OpCode code = checked.op.code;
+  const int64_t height = checked.option("filter_height");
+  const int64_t width = checked.option("filter_width");
+  if (height > 256 || height * width > 65536) return "its window is too large";
+  // A pool over the whole image neither moves nor pads.
+  const Shape& input = checked[checked.data.front()].shape;
+  if (height == nhwc(input, 1) && width == nhwc(input, 2) && checked.option("stride_h") == height &&
+      checked.option("stride_w") == width) {
+    return std::nullopt;
+  }
   if (std::max(checked.option("stride_w"), checked.option("stride_h")) > 3 &&
       (code == OpCode::DEPTHWISE_CONV_2D || !is_valid_padding(checked) || is_dilated(checked))) {
     return "its stride is above 3";
   }
-  const int64_t height = checked.option("filter_height");
-  const int64_t width = checked.option("filter_width");
   if (code == OpCode::AVERAGE_POOL_2D && !is_valid_padding(checked) &&
       std::max(height, width) > 8) {
     return "its padded window is larger than 8x8";
   }
-  if (height > 256 || height * width > 65536) return "its window is too large";
   return std::nullopt;
 }
 
@@ -106,6 +112,11 @@ Cause ethos_u_cause(const CheckedOp& checked) {
   const Shape& input = checked[checked.data.front()].shape;
   const bool computed_weights =
       checked.weights.valid() && !checked.model.is_constant(checked[checked.weights]);
+  for (const TensorId id : checked.data) {
+    if (checked[id].shape.empty() && !checked.model.is_constant(checked[id])) {
+      return "it has a computed operand without dimensions";
+    }
+  }
   switch (checked.op.code) {
     case OpCode::ARG_MAX:
       if (input.empty() || !chosen_axes(checked).back() || input.back() > 127) {

@@ -141,6 +141,7 @@ std::vector<Finding> verify(const Model& model, Target target) {
   std::vector<Finding> findings;
   for (const SubgraphId id : model.subgraphs.ids()) check_graph(model, id, target, findings);
   check_copies(model, target, findings);
+  if (target == Target::kEdgeTpu) check_edge_tpu_partition(model, findings);
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
     return OpRef{finding.subgraph, finding.op};
   });

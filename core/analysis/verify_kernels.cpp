@@ -1,7 +1,6 @@
 // Whether LiteRT knows an op, at its version and for its operands' types and shapes.
 
 #include "core/analysis/verify_op.h"
-#include "core/ops/kernel_limits.h"
 #include "core/ops/versions.h"
 
 namespace ql {
@@ -12,6 +11,10 @@ bool check_version(const CheckedOp& checked) {
   if (op.code == OpCode::CUSTOM) {
     if (!is_registered_custom_op(op.custom_code, checked.target)) {
       checked.warn("custom-op", "is a custom op, which the application must register");
+    }
+    if (op.custom_code == "aeq.hadamard_rotation" && !checked.data.empty()) {
+      const size_t rank = checked[checked.data.front()].shape.size();
+      if (rank < 2 || rank > 3) checked.error("kernel-limit", "is right only for 2 or 3 dimensions");
     }
     return true;
   }
@@ -35,18 +38,11 @@ bool check_version(const CheckedOp& checked) {
   return true;
 }
 
-bool can_convert(OpCode code, DataType from, DataType to) {
-  using enum schema::TensorType;
-  const bool to_bytes = to == INT8 || to == UINT8;
-  if (code == OpCode::DEQUANTIZE) return to == FLOAT32 && type_bits(from) <= 16 && from != BOOL;
-  switch (from) {
-    case FLOAT32: return to_bytes || to == INT16 || to == INT4 || to == UINT4;
-    case INT8:
-    case UINT8: return to_bytes || to == INT16;
-    case INT16: return to == INT8 || to == INT16 || to == INT32;
-    case INT32: return to == INT8 || to == INT16;
-    default: return false;
+bool can_convert(const CheckedOp& checked, DataType from, DataType to) {
+  if (checked.op.code == OpCode::DEQUANTIZE) {
+    return to == DataType::FLOAT32 && type_bits(from) <= 16 && from != DataType::BOOL;
   }
+  return can_quantize(from, to, Target::kLiteRt) || can_quantize(from, to, checked.target);
 }
 
 bool check_conversion(const CheckedOp& checked) {
@@ -57,7 +53,7 @@ bool check_conversion(const CheckedOp& checked) {
   }
   const Tensor& from = checked[op.inputs[0]];
   const Tensor& to = checked[op.outputs[0]];
-  if (!can_convert(op.code, from.type, to.type)) {
+  if (!can_convert(checked, from.type, to.type)) {
     checked.error("conversion", "cannot convert {} to {}", type_name(from.type),
                   type_name(to.type));
   } else if (from.quantization.blocks) {
@@ -126,6 +122,12 @@ bool check_weight_type(const CheckedOp& checked) {
     return false;
   }
   const Tensor& weights = checked[checked.weights];
+  const bool needs_bias =
+      checked.op.code == OpCode::CONV_2D ||
+      (checked.op.code == OpCode::DEPTHWISE_CONV_2D && weights.type == DataType::FLOAT32);
+  if (needs_bias && !checked.bias.valid() && checked.target == Target::kLiteRt) {
+    checked.error("no-bias", "has no bias, which its built-in kernel cannot do without");
+  }
   if (!checked.is_static() && !checked.is_dynamic()) return true;
   // Old dynamic-range models label signed weights as uint8.
   const bool fits = checked.is_dynamic() ||
@@ -150,7 +152,11 @@ bool check_table_kernel(const CheckedOp& checked) {
     return true;
   }
   const Kernels kernel = checked.kernel();
-  if (!(kernel & checked.traits->litert)) {
+  // DIV is right at some scales, which its own rule tells.
+  const Kernels right = checked.op.code == OpCode::DIV
+                            ? kA8 | kA16
+                            : checked.traits->litert | kernels_on(*checked.traits, checked.target);
+  if (!(kernel & right)) {
     checked.error("no-kernel", "has no right kernel in LiteRT for {} activations{}",
                   type_name(checked.type()),
                   checked.weights.valid()
@@ -158,10 +164,7 @@ bool check_table_kernel(const CheckedOp& checked) {
                       : "");
     return false;
   }
-  const bool per_channel =
-      checked.weights.valid() && checked[checked.weights].quantization.per_channel();
-  if (const auto limit =
-          kernel_limit(checked.graph, checked.op, {kernel, per_channel, checked.target})) {
+  if (const auto limit = kernel_limit(checked.graph, checked.op, checked.kernel_use())) {
     checked.error("kernel-limit", "cannot run as it is quantized: {}", *limit);
   }
   return true;

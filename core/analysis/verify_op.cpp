@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "core/ops/kernel_limits.h"
-
 namespace ql {
 namespace {
 
@@ -75,6 +73,12 @@ Kernels CheckedOp::kernel() const {
   const bool plain = stored.type == type() && traits->weights.bias_operand < 0;
   return kernel_of(activation_bits, plain ? 8 : type_bits(stored.type),
                    stored.quantization.blocks.has_value());
+}
+
+KernelUse CheckedOp::kernel_use() const {
+  if (!weights.valid()) return {kernel()};
+  const Tensor& stored = (*this)[weights];
+  return {kernel(), stored.quantization.per_channel(), stored.type != type()};
 }
 
 int64_t CheckedOp::option(std::string_view field) const {

@@ -4,7 +4,7 @@
 
 #include "core/analysis/verify.h"
 #include "core/numeric/affine.h"
-#include "core/ops/op_table.h"
+#include "core/ops/kernel_limits.h"
 
 // What the verifier's rules share. Nothing outside core/analysis includes this.
 
@@ -39,6 +39,7 @@ struct CheckedOp {
   bool is_dynamic() const;
   /// The table's name for its types; none for a float op, for uint8 and for unheard-of mixtures.
   Kernels kernel() const;
+  KernelUse kernel_use() const;
   /// 0 if its options have no such field.
   int64_t option(std::string_view field) const;
 
@@ -78,6 +79,8 @@ void check_scales(const CheckedOp& checked);
 void check_weights(const CheckedOp& checked);
 /// The rules of targets other than plain LiteRT.
 void check_target(const CheckedOp& checked);
+/// Adds the ops that follow those which `findings` already leaves to the CPU.
+void check_edge_tpu_partition(const Model& model, std::vector<Finding>& findings);
 /// Tensors that are copied without rescaling: into and out of subgraphs, and through variables.
 void check_copies(const Model& model, Target target, std::vector<Finding>& findings);
 

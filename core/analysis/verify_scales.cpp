@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "core/analysis/verify_op.h"
-#include "core/ops/kernel_limits.h"
 
 namespace ql {
 namespace {
@@ -99,6 +98,16 @@ void check_power_of_two_sum(const CheckedOp& checked, double first, double secon
                 "has pot_scale_int16 set, so its larger operand scale must equal its result's");
 }
 
+/// The kernel shifts a quotient right by up to 31 + log2(divisor) - log2(ratio) bits, and a shift
+/// by more than 31 wraps around.
+void check_division(const CheckedOp& checked, double ratio) {
+  const Grid grid = grid_for(checked.type());
+  const int64_t zero = checked.zero_point(checked.data.back());
+  const auto largest = static_cast<double>(std::max(grid.max - zero, zero - grid.min));
+  if (std::floor(std::log2(ratio)) + 1 >= std::floor(std::log2(largest))) return;
+  checked.error("division", "returns garbage at these scales when its dividend is near zero");
+}
+
 void check_ratios(const CheckedOp& checked) {
   const double first = checked.scale(checked.data.front());
   const double second = checked.scale(checked.data.back());
@@ -114,6 +123,7 @@ void check_ratios(const CheckedOp& checked) {
       check_delegated(checked, (larger / result >= 256 ? larger : std::min(first, second)) / result,
                       0x1p-10, 256);
       break;
+    case OpCode::DIV: check_division(checked, first / second / result); break;
     case OpCode::MUL: check_delegated(checked, first * second / result, 0x1p-16, 256); break;
     case OpCode::SQUARED_DIFFERENCE:
       check_multiplier(checked, larger * larger / result, 0x1p12);
@@ -169,7 +179,7 @@ void check_scales(const CheckedOp& checked) {
   if (checked.traits == nullptr) return;
   if (is_comparison(code)) check_comparison(checked);
   if (checked.type() == DataType::INT16) check_int16_zero_points(checked);
-  const ScaleRule rule = checked.traits->rule;
+  const ScaleRule rule = scale_rule_on(*checked.traits, checked.target);
   if (rule == ScaleRule::kSameAsInput || rule == ScaleRule::kSameAsOutput) {
     check_same_scale(checked);
   }

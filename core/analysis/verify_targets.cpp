@@ -1,8 +1,9 @@
 // What Micro, the NPUs and the GPU delegate demand beyond LiteRT.
 
+#include <set>
+
 #include "core/analysis/npu_placement.h"
 #include "core/analysis/verify_op.h"
-#include "core/ops/kernel_limits.h"
 
 namespace ql {
 namespace {
@@ -12,13 +13,23 @@ bool is_conversion(OpCode code) { return code == OpCode::QUANTIZE || code == OpC
 bool micro_converts(const Tensor& from, const Tensor& to) {
   using enum schema::TensorType;
   if (from.quantization.per_channel() || to.quantization.per_channel()) return false;
-  switch (from.type) {
-    case FLOAT32:
-    case INT32: return to.type == INT8 || to.type == INT16;
-    case UINT8: return to.type == INT8 || to.type == FLOAT32;
-    case INT8: return true;
-    case INT16: return to.type != UINT8;
-    default: return false;
+  if (to.type != FLOAT32) return can_quantize(from.type, to.type, Target::kMicro);
+  return from.type == INT8 || from.type == UINT8 || from.type == INT16;
+}
+
+void check_micro_kernel(const CheckedOp& checked) {
+  const OpCode code = checked.op.code;
+  // RESHAPE copies bytes of any type, and DIV's own rule tells the scales at which it is right.
+  const bool listed = (checked.kernel() & checked.traits->micro) || code == OpCode::RESHAPE ||
+                      (code == OpCode::DIV && checked.kernel() == kA8);
+  if (!listed && checked.is_dynamic()) {
+    checked.error("hybrid", "has float activations and {} weights, which LiteRT Micro cannot mix",
+                  type_name(checked[checked.weights].type));
+  } else if (!listed && checked.is_static()) {
+    checked.error("micro-kernel", "has no right kernel in LiteRT Micro for {} activations{}",
+                  type_name(checked.type()), checked.weights.valid() ? " and its weights" : "");
+  } else if (const auto limit = micro_limit(checked.graph, checked.op, checked.kernel_use())) {
+    checked.error("micro-kernel", "cannot run: {}", *limit);
   }
 }
 
@@ -34,15 +45,11 @@ void check_on_micro(const CheckedOp& checked) {
     checked.error("micro-kernel", "converts {}{} to {}, which LiteRT Micro cannot",
                   from.quantization.per_channel() ? "per-channel " : "", type_name(from.type),
                   type_name(to.type));
-  } else if (checked.is_dynamic() && !(checked.kernel() & checked.traits->micro)) {
-    checked.error("hybrid", "has float activations and {} weights, which LiteRT Micro cannot mix",
-                  type_name(checked[checked.weights].type));
-  } else if (checked.traits != nullptr && checked.is_static() && !is_recurrent(op.code) &&
-             !(checked.kernel() & checked.traits->micro) &&
-             // It only copies bytes.
-             op.code != OpCode::RESHAPE) {
-    checked.error("micro-kernel", "has no right kernel in LiteRT Micro for {} activations{}",
-                  type_name(checked.type()), checked.weights.valid() ? " and its weights" : "");
+  } else if (checked.traits != nullptr && !is_recurrent(op.code)) {
+    check_micro_kernel(checked);
+  } else if (is_recurrent(op.code) && checked.type() == DataType::FLOAT32 && checked.is_static()) {
+    checked.error("hybrid",
+                  "has float activations and integer weights, which LiteRT Micro cannot mix");
   }
 }
 
@@ -65,10 +72,21 @@ bool computes_in_float(const CheckedOp& checked) {
                              [&](TensorId id) { return checked[id].type == DataType::FLOAT32; });
 }
 
+/// Vela starts to rewrite these for the NPU, cannot finish, and gives up on the whole model.
+bool stops_vela(const CheckedOp& checked) {
+  const OpCode code = checked.op.code;
+  if (code == OpCode::CONV_2D) return !checked.model.is_constant(checked[checked.weights]);
+  return checked.is_static() &&
+         (is_comparison(code) || code == OpCode::SELECT || code == OpCode::SELECT_V2);
+}
+
 void check_on_npu(const CheckedOp& checked) {
   const std::string_view title = traits_of(checked.target).title;
   if (computes_in_float(checked)) {
     return checked.error("float-op", "computes in float, and {} is integer-only", title);
+  }
+  if (checked.target == Target::kEthosU && stops_vela(checked)) {
+    return checked.error("npu-compiler", "makes Vela fail for the Ethos-U55 and U65");
   }
   const auto cause = why_on_cpu(checked.model, checked.ref, checked.target);
   if (!cause) return;
@@ -97,6 +115,35 @@ void check_target(const CheckedOp& checked) {
   if (checked.target == Target::kMicro) check_on_micro(checked);
   if (checked.target == Target::kGpu) check_on_gpu(checked);
   if (target.integer_only) check_on_npu(checked);
+}
+
+void check_edge_tpu_partition(const Model& model, std::vector<Finding>& findings) {
+  std::set<OpRef> on_cpu;
+  for (const Finding& finding : findings) {
+    if (finding.rule == "cpu-fallback") on_cpu.insert({finding.subgraph, finding.op});
+  }
+  for (const SubgraphId subgraph : model.subgraphs.ids()) {
+    const Subgraph& graph = model.subgraphs[subgraph];
+    IdVector<TensorId, bool> behind(graph.tensors.size());
+    for (const OpId id : graph.ops.ids()) {
+      const Op& op = graph.ops[id];
+      const CheckedOp checked(model, {subgraph, id}, Target::kEdgeTpu, findings);
+      const bool follows = std::ranges::any_of(
+          op.inputs, [&](TensorId each) { return each.valid() && behind[each]; });
+      const bool left = on_cpu.contains(checked.ref);
+      if (follows && !left) {
+        checked.warn("cpu-fallback",
+                     "runs on the CPU, because it follows an op that does and the compiler makes "
+                     "one partition");
+      }
+      // Quantizing a float input comes before the partition, and does not end it.
+      const bool ends =
+          left && !(op.code == OpCode::QUANTIZE && checked.type() == DataType::FLOAT32);
+      for (const TensorId output : op.outputs) {
+        if (output.valid()) behind[output] = follows || ends;
+      }
+    }
+  }
 }
 
 }  // namespace ql

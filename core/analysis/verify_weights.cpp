@@ -5,7 +5,6 @@
 #include "core/analysis/verify_op.h"
 #include "core/model/channel_summary.h"
 #include "core/model/constants.h"
-#include "core/ops/kernel_limits.h"
 
 namespace ql {
 namespace {
@@ -39,6 +38,11 @@ bool check_weight_parameters(const CheckedOp& checked, int axis) {
     checked.warn("xnnpack", "runs without XNNPACK, because a scale of {} is zero or subnormal",
                  checked.name(checked.weights));
   }
+  if (checked.target == Target::kLiteRt && checked.op.code == OpCode::FULLY_CONNECTED &&
+      checked.type() != DataType::INT16 &&
+      int64_t{weights.shape.back()} * type_bits(weights.type) % 8 != 0) {
+    checked.warn("xnnpack", "runs without XNNPACK, because its rows do not fill whole bytes");
+  }
   if (!parameters.per_channel()) return true;
   if (!(checked.traits->weights.per_channel & checked.kernel())) {
     checked.error("per-channel", "reads only the first of the {} scales of {}",
@@ -51,6 +55,24 @@ bool check_weight_parameters(const CheckedOp& checked, int axis) {
     return true;
   }
   return false;
+}
+
+/// The built-in kernel for constant matrices of at least 4 by 32 keeps weight + 7 in four bits. A
+/// quantizer that uses -8 does so throughout, so the first rows tell.
+void check_lowest_nibble(const CheckedOp& checked) {
+  constexpr uint64_t kBytesRead = 64 << 10;
+  const Tensor& weights = checked[checked.weights];
+  if (checked.op.code != OpCode::FULLY_CONNECTED || checked.kernel() != kD4 ||
+      !checked.model.is_constant(weights) || weights.shape.front() < 4 ||
+      weights.shape.back() < 32 || weights.shape.back() % 2 != 0) {
+    return;
+  }
+  const Buffer& stored = checked.model.buffers[weights.buffer];
+  std::vector<uint8_t> pairs(
+      std::min({stored.size(), storage_bytes(weights.type, weights.elements()), kBytesRead}));
+  stored.read(0, std::as_writable_bytes(std::span(pairs)));
+  if (std::ranges::none_of(pairs, [](uint8_t two) { return two % 16 == 8 || two / 16 == 8; })) return;
+  checked.error("weight-range", "has int4 weights of -8, which its built-in kernel reads as +8");
 }
 
 bool check_bias_type(const CheckedOp& checked, int32_t channels) {
@@ -174,6 +196,7 @@ void check_weights(const CheckedOp& checked) {
   }
   const int32_t channels = weights.shape[axis];
   if (!check_weight_parameters(checked, axis)) return;
+  check_lowest_nibble(checked);
   if (checked.bias.valid() && !check_bias_type(checked, channels)) return;
   if (!is_static || checked.data.empty() || checked.results.empty() || weights.elements() == 0 ||
       weights.quantization.scales.empty() || type_bits(weights.type) > 16) {

@@ -78,8 +78,12 @@ void GraphEditor::insert(OpId before, OpCode code, std::vector<TensorId> inputs,
 
 TensorId GraphEditor::insert_transform(OpId before, TensorId input,
                                        const TransformedForm& transform) {
-  if (transform.rotation > 0 && transform.decomposed)
+  // The custom op finds whole rows only in a tensor of two or three dimensions.
+  const Shape& shape = graph_.tensors[input].shape;
+  if (transform.rotation > 0 && (transform.decomposed || shape.size() < 2 || shape.size() > 3 ||
+                                 shape.back() % transform.rotation != 0)) {
     return insert_decomposed_rotation(before, input, transform.rotation);
+  }
   const TensorId output = add_activation(input, transform.rotation > 0 ? "rotated" : "scaled");
   graph_.tensors[output].origin = {};
   if (transform.rotation > 0) {

@@ -10,24 +10,45 @@ namespace {
 
 using Limit = std::optional<std::string>;
 
-int weight_bits(Kernels kernel) {
-  if (kernel & (kD2 | kD2B)) return 2;
-  return kernel & (kW4A8 | kW4A16 | kD4 | kD4B) ? 4 : 8;
-}
+constexpr Kernels kDynamicKernels = kD8 | kD4 | kD2 | kD4B | kD2B;
 
-Limit weights_limit(const Op& op, const Shape& shape, KernelUse use) {
-  if (shape.empty()) return std::nullopt;
-  const int bits = weight_bits(use.kernel);
-  const bool packed_rows =
-      op.code == OpCode::FULLY_CONNECTED || op.code == OpCode::EMBEDDING_LOOKUP;
-  if (packed_rows && int64_t{shape.back()} * bits % 8 != 0) {
-    return fmt::format("its rows of {} weights do not fill whole bytes at {} bits", shape.back(),
-                       bits);
+bool runs_on_micro(Target target) { return target == Target::kMicro || target == Target::kEthosU; }
+
+Limit blockwise_product_limit(const Op& op, const Shape& weights) {
+  if (weights.front() < 4) return "the built-in kernel reads blocks only for 4 units or more";
+  if (op.options.has("fused_activation_function") && op.options.flag("fused_activation_function")) {
+    return "the built-in kernel for blocks leaves out a fused activation";
   }
   return std::nullopt;
 }
 
+Limit dynamic_limit(const Op& op, const Shape& input, const Shape& weights, KernelUse use) {
+  const int bits = weight_bits(use.kernel);
+  switch (op.code) {
+    case OpCode::BATCH_MATMUL:
+      if (std::max(input.size(), weights.size()) <= 4) return std::nullopt;
+      return "its dynamic kernel is wrong for more than 4 dimensions";
+    case OpCode::CONV_2D:
+      if (use.per_channel || input.empty() || input.back() == weights.back()) return std::nullopt;
+      return "its dynamic kernel needs a scale per channel when there are groups";
+    case OpCode::DEPTHWISE_CONV_2D:
+      if (use.per_channel || weights.back() == 1) return std::nullopt;
+      return "its dynamic kernel reads a scale per channel, whether or not they are there";
+    case OpCode::EMBEDDING_LOOKUP:
+      if (element_count(std::span(weights).subspan(1)) * bits % 8 == 0) return std::nullopt;
+      return fmt::format("its rows do not fill whole bytes at {} bits", bits);
+    case OpCode::FULLY_CONNECTED:
+      return use.kernel == kD4B ? blockwise_product_limit(op, weights) : std::nullopt;
+    default: return std::nullopt;
+  }
+}
+
 }  // namespace
+
+int weight_bits(Kernels kernel) {
+  if (kernel & (kD2 | kD2B)) return 2;
+  return kernel & (kW4A8 | kW4A16 | kD4 | kD4B) ? 4 : 8;
+}
 
 Kernels kernel_of(int activation_bits, int weight_bits, bool blocks) {
   if (activation_bits == 0) {
@@ -42,17 +63,52 @@ Kernels kernel_of(int activation_bits, int weight_bits, bool blocks) {
 }
 
 Limit kernel_limit(const Subgraph& graph, const Op& op, KernelUse use) {
-  const OpTraits& traits = *find_traits(op.code);
-  if (const TensorId weights = op.input(traits.weights.operand); weights.valid()) {
-    if (Limit limit = weights_limit(op, graph.tensors[weights].shape, use)) return limit;
+  if (!(use.kernel & kDynamicKernels)) return std::nullopt;
+  const TensorId weights = op.input(find_traits(op.code)->weights.operand);
+  if (!weights.valid() || !op.input(0).valid() || graph.tensors[weights].shape.empty()) return {};
+  return dynamic_limit(op, graph.tensors[op.input(0)].shape, graph.tensors[weights].shape, use);
+}
+
+Limit micro_limit(const Subgraph& graph, const Op& op, KernelUse use) {
+  if (!op.input(0).valid() || op.outputs.empty() || !op.outputs[0].valid()) return std::nullopt;
+  const Tensor& input = graph.tensors[op.input(0)];
+  const Tensor& result = graph.tensors[op.outputs[0]];
+  const int rank = find_traits(op.code)->micro_dimensions;
+  if (rank > 0 && std::ssize(input.shape) > rank) {
+    return fmt::format("LiteRT Micro's kernel takes at most {} dimensions", rank);
   }
-  for (const TensorId id : op.inputs) {
-    if (traits.most_dimensions > 0 && id.valid() &&
-        std::ssize(graph.tensors[id].shape) > traits.most_dimensions) {
-      return fmt::format("its integer kernel takes at most {} dimensions", traits.most_dimensions);
-    }
+  switch (op.code) {
+    case OpCode::ARG_MAX:
+    case OpCode::ARG_MIN:
+      if (result.type == DataType::INT32) return std::nullopt;
+      return "LiteRT Micro writes only int32 indices";
+    case OpCode::BATCH_MATMUL:
+      if (use.kernel != kA16 || !use.narrow_weights) return std::nullopt;
+      return "LiteRT Micro cannot multiply int16 activations by int8 weights here";
+    case OpCode::EMBEDDING_LOOKUP:
+    case OpCode::FULLY_CONNECTED:
+      if (!use.per_channel || !(use.kernel & (kW4A8 | kD8))) return std::nullopt;
+      return "LiteRT Micro reads only one scale for such weights, so they must be per-tensor";
+    case OpCode::SPACE_TO_BATCH_ND:
+      if (use.kernel == kNoKernel || input.elements() == result.elements()) return std::nullopt;
+      return "LiteRT Micro does not pad with the zero point";
+    default: return std::nullopt;
   }
-  return std::nullopt;
+}
+
+bool can_quantize(DataType from, DataType to, Target target) {
+  using enum schema::TensorType;
+  const bool micro = runs_on_micro(target);
+  if (micro && (from == UINT8 || to == UINT8)) return from == INT8 || to == INT8;
+  switch (from) {
+    case FLOAT32:
+      return to == INT8 || to == UINT8 || to == INT16 || (!micro && (to == INT4 || to == UINT4));
+    case INT8:
+    case UINT8: return to == INT8 || to == UINT8 || to == INT16 || (micro && to == INT32);
+    case INT16: return to == INT8 || to == INT16 || to == INT32;
+    case INT32: return to == INT8 || to == INT16;
+    default: return false;
+  }
 }
 
 bool is_comparison(OpCode code) {
@@ -88,6 +144,7 @@ bool micro_has(OpCode code) {
                                   COS,
                                   CUMSUM,
                                   DEQUANTIZE,
+                                  DIV,
                                   EXP,
                                   FLOOR,
                                   FLOOR_DIV,
@@ -117,7 +174,7 @@ bool micro_has(OpCode code) {
 
 bool is_registered_custom_op(std::string_view name, Target target) {
   if (name == "TFLite_Detection_PostProcess") return true;
-  if (target == Target::kMicro || target == Target::kEthosU) {
+  if (runs_on_micro(target)) {
     return name == "CIRCULAR_BUFFER" || name == "ethos-u" || name.starts_with("Signal");
   }
   return name == "aeq.hadamard_rotation" || name == "AudioSpectrogram" || name == "Mfcc" ||

@@ -18,12 +18,22 @@ Kernels kernel_of(int activation_bits, int weight_bits, bool blocks);
 struct KernelUse {
   Kernels kernel = kNoKernel;
   bool per_channel = false;
-  Target target = Target::kLiteRt;
+  /// The weights of an int16 op are narrower than that, as stored ones are.
+  bool narrow_weights = false;
 };
 
-/// Why a kernel that the table lists would refuse this op or get it wrong, as a clause. It reads
-/// shapes and options only, so it serves for an op before and after it is quantized.
+/// Why a LiteRT kernel that the table lists would refuse this op or get it wrong, as a clause. It
+/// reads shapes and options only, so it serves for an op before and after it is quantized.
 std::optional<std::string> kernel_limit(const Subgraph& graph, const Op& op, KernelUse use);
+
+/// The same for LiteRT Micro. Some of its limits hold for float ops, which use no kernel.
+std::optional<std::string> micro_limit(const Subgraph& graph, const Op& op, KernelUse use);
+
+/// Bits of a weight under that kernel.
+int weight_bits(Kernels kernel);
+
+/// Whether one QUANTIZE op turns the one type into the other on the target's CPU.
+bool can_quantize(DataType from, DataType to, Target target);
 
 bool is_comparison(OpCode code);
 /// Why a comparison would get an operand with this scale wrong, as a clause.

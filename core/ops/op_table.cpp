@@ -18,9 +18,9 @@ constexpr Kernels kEvery = kStatic | kDynamic;
 // The Edge TPU column follows the compiler's published list.
 // clang-format off
 constexpr auto kTable = std::to_array<OpTraits>({
-  // op                      rule           LiteRT Micro  Ethos  Edge  versions, rank
+  // op                      rule           LiteRT Micro  Ethos  Edge  versions, rank on Micro
   {ABS,                      kFree,         kBoth, kBoth, kBoth, kNo,  2, 3},
-  {ADD,                      kFree,         kBoth, kBoth, kBoth, kA8,  2, 3, 6},
+  {ADD,                      kFree,         kBoth, kBoth, kBoth, kA8,  2, 3},
   {ARG_MAX,                  kFree,         kA8,   kA8,   kA8,   kNo,  2, 0},
   {ARG_MIN,                  kFree,         kA8,   kA8,   kNo,   kNo,  2, 0},
   {AVERAGE_POOL_2D,          kSameAsInput,  kBoth, kBoth, kBoth, kA8,  2, 3},
@@ -28,36 +28,40 @@ constexpr auto kTable = std::to_array<OpTraits>({
   {BROADCAST_TO,             kSameAsInput,  kBoth, kBoth, kNo,   kNo,  3, 3},
   {CONCATENATION,            kSameAsOutput, kBoth, kBoth, kBoth, kA8,  2, 3},
   {DEPTH_TO_SPACE,           kSameAsInput,  kA8,   kA8,   kNo,   kNo,  2, 0},
-  {DIV,                      kFree,         kBoth, kBoth, kNo,   kNo,  1, 1, 5},
+  // Its kernels return garbage for quotients near zero, unless the scales waste most of the grid.
+  {DIV,                      kFree,         kNo,   kNo,   kNo,   kNo,  1, 1},
   {DYNAMIC_UPDATE_SLICE,     kSameAsOutput, kBoth, kBoth, kNo,   kNo,  1, 4},
-  {ELU,                      kFree,         kA8,   kA8,   kNo,   kNo,  1, 0},
-  {EQUAL,                    kSameAsOutput, kBoth, kA8,   kNo,   kNo,  2, 5, 4},
+  {ELU,                      kFree,         kA8,   kA8,   kA8,   kNo,  1, 0},
+  {EQUAL,                    kSameAsOutput, kBoth, kA8,   kNo,   kNo,  2, 5},
   {EXP,                      kFree,         kBoth, kNo,   kBoth, kNo,  2, 2},
   {EXPAND_DIMS,              kSameAsInput,  kBoth, kBoth, kBoth, kA8,  1, 1},
   {FILL,                     kSameAsInput,  kBoth, kA8,   kNo,   kNo,  3, 3},
   {GATHER,                   kSameAsInput,  kBoth, kA8,   kNo,   kNo,  2, 4},
   {GATHER_ND,                kSameAsInput,  kBoth, kA8,   kNo,   kNo,  1, 3},
-  {GELU,                     kFree,         kBoth, kNo,   kNo,   kNo,  2, 1},
-  {GREATER,                  kSameAsOutput, kA8,   kA8,   kNo,   kNo,  2, 0, 4},
-  {GREATER_EQUAL,            kSameAsOutput, kBoth, kA8,   kNo,   kNo,  2, 3, 4},
+  {GELU,                     kFree,         kBoth, kNo,   kA8,   kNo,  2, 1},
+  {GREATER,                  kSameAsOutput, kBoth, kA8,   kNo,   kNo,  2, 2},
+  {GREATER_EQUAL,            kSameAsOutput, kBoth, kA8,   kNo,   kNo,  2, 3},
   {HARD_SWISH,               kFree,         kA8,   kA8,   kA8,   kNo,  1, 0},
   {LEAKY_RELU,               kFree,         kBoth, kBoth, kBoth, kNo,  1, 2},
-  {LESS,                     kSameAsOutput, kBoth, kA8,   kNo,   kNo,  2, 3, 4},
-  {LESS_EQUAL,               kSameAsOutput, kA8,   kA8,   kNo,   kNo,  2, 0, 4},
+  {LESS,                     kSameAsOutput, kBoth, kA8,   kNo,   kNo,  2, 3},
+  {LESS_EQUAL,               kSameAsOutput, kBoth, kA8,   kNo,   kNo,  2, 2},
   {LOG,                      kFree,         kBoth, kNo,   kBoth, kNo,  2, 2},
+  {MATRIX_SET_DIAG,          kSameAsOutput, kBoth, kNo,   kNo,   kNo,  1, 1},
   {MAX_POOL_2D,              kSameAsInput,  kBoth, kBoth, kBoth, kA8,  2, 3},
-  {MAXIMUM,                  kSameAsOutput, kBoth, kBoth, kBoth, kA8,  2, 4, 5},
+  {MAXIMUM,                  kSameAsOutput, kBoth, kBoth, kBoth, kA8,  2, 4},
   {MEAN,                     kFree,         kBoth, kBoth, kBoth, kA8,  2, 3},
-  {MINIMUM,                  kSameAsOutput, kBoth, kBoth, kBoth, kA8,  2, 4, 5},
+  {MINIMUM,                  kSameAsOutput, kBoth, kBoth, kBoth, kA8,  2, 4},
   {MIRROR_PAD,               kSameAsInput,  kBoth, kA8,   kBoth, kNo,  2, 3},
-  {MUL,                      kFree,         kBoth, kBoth, kBoth, kA8,  2, 4, 6},
-  {NOT_EQUAL,                kSameAsOutput, kBoth, kA8,   kNo,   kNo,  2, 4, 4},
+  {MUL,                      kFree,         kBoth, kBoth, kBoth, kA8,  2, 4},
+  {NOT_EQUAL,                kSameAsOutput, kBoth, kA8,   kNo,   kNo,  2, 4},
+  {ONE_HOT,                  kSameAsOutput, kA8,   kNo,   kNo,   kNo,  1, 0},
   {PACK,                     kSameAsOutput, kBoth, kBoth, kBoth, kA8,  2, 3},
   {PAD,                      kSameAsInput,  kBoth, kBoth, kBoth, kA8,  2, 3},
   {PADV2,                    kSameAsOutput, kBoth, kBoth, kBoth, kNo,  2, 3},
-  {PRELU,                    kFree,         kA8,   kA8,   kA8,   kA8,  1, 0, 4},
-  {REDUCE_MAX,               kSameAsInput,  kBoth, kA8,   kNo,   kA8,  2, 3},
-  {REDUCE_MIN,               kSameAsInput,  kBoth, kA8,   kNo,   kA8,  2, 3},
+  {PRELU,                    kFree,         kA8,   kA8,   kA8,   kA8,  1, 0},
+  {RANK,                     kFree,         kBoth, kNo,   kNo,   kNo,  1, 1},
+  {REDUCE_MAX,               kSameAsInput,  kBoth, kA8,   kBoth, kA8,  2, 3},
+  {REDUCE_MIN,               kSameAsInput,  kBoth, kA8,   kBoth, kA8,  2, 3},
   {REDUCE_PROD,              kFree,         kBoth, kNo,   kNo,   kNo,  2, 2},
   {RELU,                     kFree,         kBoth, kBoth, kBoth, kA8,  2, 3},
   {RELU6,                    kFree,         kBoth, kBoth, kBoth, kA8,  2, 3},
@@ -66,25 +70,27 @@ constexpr auto kTable = std::to_array<OpTraits>({
   {RESHAPE,                  kSameAsInput,  kBoth, kBoth, kBoth, kA8,  1, 1},
   {RESIZE_BILINEAR,          kSameAsInput,  kBoth, kA8,   kBoth, kA8,  2, 4},
   {RESIZE_NEAREST_NEIGHBOR,  kSameAsInput,  kBoth, kBoth, kBoth, kA8,  2, 4},
+  {REVERSE_SEQUENCE,         kSameAsInput,  kA16,  kNo,   kNo,   kNo,  0, 1},
   {REVERSE_V2,               kSameAsInput,  kBoth, kBoth, kNo,   kNo,  3, 1},
   {RSQRT,                    kFree,         kBoth, kBoth, kBoth, kA8,  2, 3},
   {SELECT,                   kSameAsOutput, kBoth, kNo,   kNo,   kNo,  2, 1},
   {SELECT_V2,                kSameAsOutput, kBoth, kBoth, kNo,   kNo,  1, 1},
-  {SHAPE,                    kFree,         kBoth, kBoth, kBoth, kNo,  1, 1},
+  {SHAPE,                    kFree,         kBoth, kBoth, kNo,   kNo,  1, 1},
   {SLICE,                    kSameAsInput,  kBoth, kBoth, kBoth, kA8,  2, 4},
   {SPACE_TO_BATCH_ND,        kSameAsInput,  kBoth, kA8,   kNo,   kNo,  2, 4},
   {SPACE_TO_DEPTH,           kSameAsInput,  kA8,   kA8,   kNo,   kA8,  2, 0},
+  {SPARSE_TO_DENSE,          kSameAsOutput, kA8,   kNo,   kNo,   kNo,  3, 0},
   {SPLIT,                    kSameAsInput,  kBoth, kBoth, kBoth, kA8,  2, 4},
   {SPLIT_V,                  kSameAsInput,  kBoth, kBoth, kBoth, kNo,  2, 1},
-  {SQRT,                     kFree,         kBoth, kNo,   kBoth, kNo,  2, 2},
-  {SQUARED_DIFFERENCE,       kFree,         kA8,   kA8,   kA8,   kA8,  2, 0, 4},
+  {SQRT,                     kFree,         kBoth, kNo,   kNo,   kNo,  2, 2},
+  {SQUARED_DIFFERENCE,       kFree,         kA8,   kBoth, kBoth, kA8,  2, 2},
   {SQUEEZE,                  kSameAsInput,  kBoth, kBoth, kBoth, kA8,  1, 1},
-  {STRIDED_SLICE,            kSameAsInput,  kBoth, kBoth, kBoth, kA8,  2, 1},
-  {SUB,                      kFree,         kBoth, kBoth, kBoth, kA8,  2, 5, 5},
-  {SUM,                      kFree,         kBoth, kBoth, kNo,   kA8,  2, 1},
-  {TILE,                     kSameAsInput,  kA8,   kNo,   kNo,   kNo,  3, 0},
+  {STRIDED_SLICE,            kSameAsInput,  kBoth, kBoth, kBoth, kA8,  2, 1, 4},
+  {SUB,                      kFree,         kBoth, kBoth, kBoth, kA8,  2, 5},
+  {SUM,                      kFree,         kBoth, kBoth, kBoth, kA8,  2, 1},
+  {TILE,                     kSameAsInput,  kBoth, kNo,   kBoth, kNo,  3, 1},
   {TOPK_V2,                  kSameAsInput,  kBoth, kNo,   kNo,   kNo,  2, 3},
-  {TRANSPOSE,                kSameAsInput,  kBoth, kBoth, kBoth, kA8,  2, 5},
+  {TRANSPOSE,                kSameAsInput,  kBoth, kBoth, kBoth, kA8,  2, 5, 5},
   {UNPACK,                   kSameAsInput,  kBoth, kBoth, kBoth, kNo,  2, 4},
 
   // The kernel fixes the result's scale and zero point.
@@ -95,14 +101,14 @@ constexpr auto kTable = std::to_array<OpTraits>({
   {TANH,                     kFixed,        kBoth, kBoth, kBoth, kA8,  2, 3, 0, {}, {1.0F / 128, 0}},
 
   // With weights: {operand, bias operand, channel axis, kernels with a scale per channel}.
-  {BATCH_MATMUL,      kFree, kBoth | kD8,         kBoth,         kNo,   kNo, 2, 3, 5, {1, -1, 0, kNo}},
+  {BATCH_MATMUL,      kFree, kBoth | kD8,         kBoth,         kA8,   kNo, 2, 3, 0, {1, -1, 0, kD8}},
   {CONV_2D,           kFree, kStatic | kD8 | kD4, kBoth | kW4A8, kBoth, kA8, 3, 4, 0, {1, 2, 0, kEvery}},
   {DEPTHWISE_CONV_2D, kFree, kBoth | kW4A8 | kD8, kBoth | kW4A8, kBoth, kA8, 3, 5, 0, {1, 2, 3, kEvery}},
   {FULLY_CONNECTED,   kFree, kStatic | kD8 | kD4 | kD2 | kD4B,
                                                   kBoth | kW4A8, kBoth, kA8, 4, 7, 0, {1, 2, 0, kEvery}},
   {TRANSPOSE_CONV,    kFree, kBoth | kD8,         kBoth,         kBoth, kA8, 2, 2, 0, {1, 3, 0, kEvery}},
   // In a static model the table is plain data with the scale of the result.
-  {EMBEDDING_LOOKUP,  kSameAsInput, kA8 | kDynamic, kA8,         kNo,   kNo, 3, 0, 0, {1, -1, 0, kDynamic}},
+  {EMBEDDING_LOOKUP,  kSameAsInput, kBoth | kDynamic, kA8 | kD8,  kNo,   kNo, 3, 3, 0, {1, -1, 0, kDynamic}},
 });
 // clang-format on
 
@@ -130,6 +136,11 @@ Kernels kernels_on(const OpTraits& traits, Target target) {
     case Target::kGpu: return traits.litert & (kA8 | kD8);
   }
   return kNo;
+}
+
+ScaleRule scale_rule_on(const OpTraits& traits, Target target) {
+  // Micro's RELU6 clamps the integers that it is given, and does not rescale them.
+  return traits.code == RELU6 && target == Target::kMicro ? kSameAsInput : traits.rule;
 }
 
 Role role_of(const Subgraph& graph, const Op& op, int operand) {

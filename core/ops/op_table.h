@@ -77,8 +77,8 @@ struct OpTraits {
   /// The op versions that introduced its int8 and int16 kernels.
   int8_t int8_version;
   int8_t int16_version;
-  /// Of the integer kernels; 0 for no limit.
-  int8_t most_dimensions = 0;
+  /// The highest rank that Micro's kernels take, float ones too; 0 for no limit.
+  int8_t micro_dimensions = 0;
   WeightTraits weights = {};
   /// For kFixed with int8 results. With int16 it is always 1/32768 and 0.
   FixedScale fixed = {};
@@ -95,6 +95,9 @@ const OpTraits* find_traits(OpCode code);
 
 /// The kernels that a model for `target` may use, on its accelerator or on its CPU.
 Kernels kernels_on(const OpTraits& traits, Target target);
+
+/// `traits.rule`, unless the target's kernel is stricter.
+ScaleRule scale_rule_on(const OpTraits& traits, Target target);
 
 /// The role of an operand that is present, in a float op or a quantized one.
 Role role_of(const Subgraph& graph, const Op& op, int operand);

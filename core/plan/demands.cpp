@@ -59,6 +59,13 @@ class DemandCollector {
       demand.consumer = {op, i};
       if (demand.form.affine() != nullptr && planning_.is_constant(operands[i]))
         demand.stored = demand.form;
+      if (planning_.settings.target == Target::kMicro && demand.reason.empty() &&
+          planning_.is_float(operands[i]) && planning_.is_constant(operands[i]) &&
+          planning_.links.producer(operands[i]).valid()) {
+        demand.form = demand.stored = {DataType::FLOAT32, UnpackedForm()};
+        demand.reason = {Cause::kNoKernel, "{} takes it as float, and LiteRT Micro cannot unpack it.",
+                         planning_.ref(op)};
+      }
       if (demand.reason.empty()) {
         demand.reason =
             planning_.is_float(operands[i])

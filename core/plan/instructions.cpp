@@ -4,6 +4,7 @@
 // that want another. A constant is copied once per further form, and the last form keeps the
 // original tensor.
 
+#include "core/ops/kernel_limits.h"
 #include "core/plan/planning.h"
 #include "core/plan/requantize.h"
 
@@ -103,8 +104,26 @@ class InstructionWriter {
         reason.then("It comes from {} as float.", planning_.ref(*writer));
       offer_same_type(planning_, id_, demand.consumer.op,
                       reason.costing(extra_tensor(demand.form)));
-      add(Transformation::kAddQuantize, group, demand.form, std::move(reason));
+      const bool detour = detour_through_int8({}, group);
+      add(Transformation::kAddQuantize, group, demand.form, std::move(reason)).requantizes = detour;
     }
+  }
+
+  /// Some types cannot become uint8, or be made from it, in one step. Says whether it added one.
+  bool detour_through_int8(const Form& source, const Group& group) {
+    const Demand& demand = *group.front();
+    if (can_quantize(source.type, demand.form.type, planning_.settings.target)) return false;
+    AffineForm between = *(demand.form.type == DataType::UINT8 ? demand.form : source).affine();
+    between.zero_point -= 128;
+    const Form signed_form = {DataType::INT8, between};
+    add(Transformation::kAddQuantize, group, signed_form,
+        Reason(Cause::kNoKernel,
+               "QUANTIZE cannot turn {} into {}, so the way to {} leads through int8.",
+               type_name(source.type), type_name(demand.form.type),
+               planning_.ref(demand.consumer.op))
+            .costing(extra_tensor(signed_form)))
+        .requantizes = source.affine() != nullptr;
+    return true;
   }
 
   void return_to_float(const Form& source, const std::vector<Group>& groups) {
@@ -145,17 +164,7 @@ class InstructionWriter {
                                   why.costing({.memory_bytes = -bytes_in_form(shape_, source)})});
       return;
     }
-    if (source.type == DataType::INT16 && demand.form.type == DataType::UINT8) {
-      AffineForm between = *demand.form.affine();
-      between.zero_point -= 128;
-      const Form signed_form = {DataType::INT8, between};
-      add(Transformation::kAddQuantize, group, signed_form,
-          Reason(Cause::kNoKernel,
-                 "QUANTIZE cannot turn int16 into uint8, so the way to {} leads through int8.",
-                 consumer)
-              .costing(extra_tensor(signed_form)))
-          .requantizes = true;
-    }
+    detour_through_int8(source, group);
     add(Transformation::kAddQuantize, group, demand.form,
         explain_requantize(planning_, id_, demand))
         .requantizes = true;

@@ -35,7 +35,8 @@ DataType Planning::activation_type(OpId op) const {
 }
 
 ScaleRule Planning::scale_rule(OpId op) const {
-  return op.valid() && is_static(op) ? find_traits(graph.ops[op].code)->rule : ScaleRule::kFree;
+  if (!op.valid() || !is_static(op)) return ScaleRule::kFree;
+  return scale_rule_on(*find_traits(graph.ops[op].code), settings.target);
 }
 
 bool Planning::is_data(const Op& op, int operand) const {

@@ -130,10 +130,18 @@ Reason why_no_rule(const Planning& planning, OpId id,
 }
 
 /// Scales per channel become one per tensor where the recipe or the kernel wants that.
-void settle_granularity(const Planning& planning, const OpTraits& traits, OpPlan& decided) {
+void settle_granularity(const Planning& planning, OpId id, OpPlan& decided) {
+  const OpTraits& traits = *find_traits(planning.graph.ops[id].code);
   TensorConfig& weights = *decided.scheme.weights;
   if (weights.granularity != Granularity::kChannel || weights.kind == NumberKind::kFloat) return;
   if (!planning.settings.recipe.per_channel) {
+    Scheme plain = decided.scheme;
+    plain.weights->granularity = Granularity::kTensor;
+    if (const auto obstacle =
+            why_unsupported(planning.graph, id, plain, planning.settings.target)) {
+      decided.reason.then("The recipe turns scales per channel off, but {}.", *obstacle);
+      return;
+    }
     decided.reason.then("The recipe turns scales per channel off.");
   } else if (decided.scheme.integer_compute && !decided.scheme.skip_checks &&
              !(traits.weights.per_channel & kernel_for(traits, decided.scheme))) {
@@ -178,7 +186,7 @@ void choose_scheme(Planning& planning, OpId id, const RuleMatcher& matcher) {
   if (!weighted) decided.scheme.weights.reset();
   decided.reason = {Cause::kRule, "{} is {}, as {} asks.", ref, describe(decided.scheme),
                     decided.rule};
-  if (weighted) settle_granularity(planning, *find_traits(op->code), decided);
+  if (weighted) settle_granularity(planning, id, decided);
   if (candidates.back().obstacle) {
     decided.reason.then("{} matches too, but {}.", candidates.back().rule,
                         *candidates.back().obstacle);
@@ -198,6 +206,11 @@ void choose_port_scheme(Planning& planning, OpId id, const RuleMatcher& matcher)
     decided.scheme = Scheme::make_static(8, type_bits(*io));
     decided.scheme.weights.reset();
     if (*io == DataType::UINT8) decided.scheme.activations->kind = NumberKind::kUnsigned;
+    const auto obstacle = why_unsupported(std::nullopt, decided.scheme, planning.settings.target);
+    if (obstacle && id == kInputOp) {
+      planning.whole.refusals.push_back(
+          Reason(decided.reason).then("But {}; choose another type for them.", *obstacle));
+    }
   }
 }
 

@@ -101,7 +101,10 @@ class OverflowGuard {
                              static_cast<float>(grid_of(demands.weights.stored.type).max));
       largest_sum = std::max(largest_sum, bias + products * input_scale_);
     }
-    const double largest_scale = std::max(std::ranges::max(natural), std::ranges::max(least));
+    // MSE makes a scale of up to 7 times that of min/max.
+    const float growth = form != nullptr && form->algorithm == Algorithm::kMse ? 7 : 1;
+    const double largest_scale =
+        std::max(std::ranges::max(natural) * growth, std::ranges::max(least));
     demands.least_output_scale = static_cast<float>(
         std::max(input_scale_ * largest_scale / kMostMultiplier, largest_sum / kHalfAccumulator));
     if (form != nullptr && !planning_.overruled.contains(id_))

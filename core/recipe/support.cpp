@@ -67,10 +67,22 @@ Obstacle kernel_obstacle(const OpTraits& traits, const Scheme& scheme, Target ta
     return "integer kernels need symmetric weights";
   }
   if (kernel_for(traits, scheme) & kernels_on(traits, target)) return std::nullopt;
+  if (traits.code == OpCode::DIV) {
+    return "the integer kernels of DIV return garbage for quotients near zero";
+  }
   Scheme named = {scheme.algorithm, scheme.activations, {}, true};
   if (uses_weights(traits, scheme)) named = scheme;
   return fmt::format("{} has no {} kernel for {}", title, describe(named),
                      op_code_name(traits.code));
+}
+
+/// Whether a tensor is an input or a result, other than that of unpacking a constant.
+bool is_computed(const Subgraph& graph, TensorId id) {
+  return std::ranges::count(graph.inputs, id) > 0 ||
+         std::ranges::any_of(graph.ops, [&](const Op& op) {
+           return op.code != OpCode::DEQUANTIZE && op.code != OpCode::DENSIFY &&
+                  std::ranges::count(op.outputs, id) > 0;
+         });
 }
 
 Obstacle shape_obstacle(const Subgraph& graph, const Op& op, const OpTraits& traits,
@@ -99,7 +111,12 @@ Obstacle shape_obstacle(const Subgraph& graph, const Op& op, const OpTraits& tra
   const bool per_channel = uses_weights(traits, scheme) &&
                            scheme.weights->granularity == Granularity::kChannel &&
                            (traits.weights.per_channel & kernel);
-  return kernel_limit(graph, op, {kernel, per_channel, target});
+  KernelUse use = {kernel, per_channel};
+  if (target == Target::kMicro || (target == Target::kEthosU && !(kernel & traits.ethos_u))) {
+    use.narrow_weights = op.code == OpCode::BATCH_MATMUL && !is_computed(graph, weights);
+    if (Obstacle limit = micro_limit(graph, op, use)) return limit;
+  }
+  return kernel_limit(graph, op, use);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import tempfile
 
+import graphs
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
@@ -106,3 +107,18 @@ def snr_db(expected, actual):
         return np.inf
     signal = np.sum(expected**2)
     return 10 * np.log10(signal / noise) if np.isfinite(noise) and signal > 0 else -np.inf
+
+
+def has_ops(codes, folder, kernels):
+    """Which of the (op name, version) pairs that set of kernels has."""
+
+    def has(name, version):
+        graph = graphs.Graph()
+        graph.add_op(name, [graph.input([1])], [graph.tensor([1])], version=version)
+        try:
+            interpreter(graph.finish(1).save(folder / "probe.tflite"), kernels)
+        except (ValueError, RuntimeError) as error:
+            return "Didn't find op" not in str(error)
+        return True
+
+    return isolated(lambda: {code for code in codes if has(*code)})

@@ -44,3 +44,11 @@ def refusal(*arguments):
     assert result.returncode == 1, f"status {result.returncode}: {result.stderr}"
     assert len(result.stderr.splitlines()) == 1, result.stderr
     return result.stderr
+
+
+def findings_of(model, target="litert"):
+    """What `check` finds. Its exit status must say whether there is an error."""
+    result = attempt("check", model, "--target", target, "--json")
+    findings = json.loads(result.stdout)["findings"]
+    assert result.returncode == any(finding["severity"] == "error" for finding in findings)
+    return findings

@@ -77,6 +77,9 @@ def assert_same_weights(ours, theirs):
     """Sums in another order may move a scale's last bits, and with them a rare integer."""
     (integers, scales), (their_integers, their_scales) = map(stored_weights, (ours, theirs))
     np.testing.assert_allclose(scales, their_scales, rtol=1e-4)
+    # AEQ also uses -8, which LiteRT's built-in kernel misreads unless there are blocks.
+    if their_integers.min() == -8 and their_scales.size <= UNITS:
+        their_integers = their_integers.clip(-7)
     assert np.mean(integers != their_integers) < 0.002
 
 
@@ -102,7 +105,9 @@ def test_an_algorithm_without_data_gives_aeqs_weights(dense, algorithm, bits, gr
     assert graphs.op_names(graphs.load(ours)) == graphs.op_names(graphs.load(theirs))
     # Only LiteRT's runtime for language models has the custom op.
     if algorithm != "HADAMARD_ROTATION":
-        assert dense.snr(ours) == pytest.approx(dense.snr(theirs), abs=0.1)
+        # Doing without -8 costs the algorithms that clip up to 0.6 dB here.
+        cost = 0.6 if stored_weights(ours)[0].min() != stored_weights(theirs)[0].min() else 0
+        assert -0.1 - cost <= dense.snr(ours) - dense.snr(theirs) <= 0.1
 
 
 def test_float_casting_gives_aeqs_results(dense):
