@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/runtime/conversion.h"
+#include "core/runtime/fixed_point.h"
 #include "core/runtime/fused_activation.h"
 
 namespace ql {
@@ -34,12 +35,6 @@ void check_operand(const Tensor& tensor, const char* role, int64_t most_scales) 
   for (const float scale : parameters.scales) {
     if (!std::isfinite(scale) || scale < 0) fail("its {} has the scale {}", role, scale);
   }
-}
-
-/// x / 2^shift with halves rounded away from zero.
-int64_t shift_rounding_away(int64_t x, int shift) {
-  const int64_t half = (int64_t{1} << shift) / 2;
-  return x >= 0 ? (x + half) >> shift : -((half - x) >> shift);
 }
 
 }  // namespace
@@ -131,15 +126,9 @@ void IntegerLayer::set_multipliers(const Op& op, const Tensor& input, const Tens
     if (!(multiplier < (rounding_ == Rounding::kShortFixedPoint ? 0x1p13 : 0x1p29))) {
       fail("its output scale {} is too small for its operands' scales", output_scale);
     }
-    int exponent = 0;
-    int64_t significand = std::llround(std::frexp(multiplier, &exponent) * 0x1p31);
-    if (significand == int64_t{1} << 31) {
-      significand /= 2;
-      ++exponent;
-    }
-    if (exponent < -31) continue;
-    significands_.writable<int32_t>()[c] = static_cast<int32_t>(significand);
-    exponents_.writable<int32_t>()[c] = exponent;
+    const auto fixed = FixedMultiplier::of(multiplier);
+    significands_.writable<int32_t>()[c] = fixed.significand;
+    exponents_.writable<int32_t>()[c] = fixed.exponent;
   }
 }
 
@@ -161,8 +150,7 @@ int32_t IntegerLayer::requantize(int64_t sum, int64_t channel) const {
     scaled =
         std::llround(std::clamp(static_cast<double>(sum) * multipliers_[channel], -0x1p30, 0x1p30));
   } else if (rounding_ == Rounding::kFixedPoint) {
-    const int64_t raised = static_cast<int32_t>(sum << std::max(shift, 0));
-    scaled = shift_rounding_away((raised * factor + (1 << 30)) >> 31, std::max(-shift, 0));
+    scaled = FixedMultiplier{significand(channel), shift}.times(sum);
   } else {
     const int64_t short_factor = std::min<int64_t>((factor + (1 << 15)) >> 16, 0x7FFF);
     scaled = (sum * short_factor + (int64_t{1} << (14 - shift))) >> (15 - shift);

@@ -9,6 +9,8 @@ namespace ql {
 namespace {
 
 constexpr int kDeepestCall = 64;
+/// About a million iterations of a loop, which runs a condition and a body each time.
+constexpr int64_t kMostCalls = 1 << 21;
 
 /// Sets a variable for the length of a scope.
 template <class T>
@@ -42,11 +44,13 @@ struct Interpreter::Frame {
 std::vector<Value> Interpreter::run(SubgraphId subgraph, std::vector<Value> inputs,
                                     Observer* observer) {
   const ScopedValue watching(observer_, observer);
+  calls_ = 0;
   return run_graph(subgraph, std::move(inputs));
 }
 
 std::vector<Value> Interpreter::run_nested(SubgraphId id, std::vector<Value> inputs) {
   if (depth_ >= kDeepestCall) fail("subgraphs call each other more than {} deep", kDeepestCall);
+  if (++calls_ > kMostCalls) fail("subgraphs have run {} times without an end", kMostCalls);
   const ScopedValue deeper(depth_, depth_ + 1);
   return run_graph(id, std::move(inputs));
 }
@@ -166,6 +170,7 @@ std::vector<Value> Interpreter::execute(OpRef ref, std::span<const Value> operan
 std::vector<Value> Interpreter::run_op(OpRef op, std::span<const Value> operands,
                                        Program::Form form) {
   const ScopedValue<Observer*> unwatched(observer_, nullptr);
+  const ScopedValue<int64_t> counted(calls_, 0);
   const Subgraph& subgraph = program_.model().subgraphs[op.subgraph];
   const std::vector<TensorId>& inputs = subgraph.ops[op.op].inputs;
   std::vector<Value> stored(inputs.size());

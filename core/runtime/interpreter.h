@@ -84,6 +84,7 @@ class Interpreter {
   Observer* observer_ = nullptr;
   State state_;
   int depth_ = 0;
+  int64_t calls_ = 0;
 };
 
 /// `values`, one for each output of `subgraph`, dequantized.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/runtime/fixed_point.h"
 #include "core/runtime/kernels/numbers.h"
 
 namespace ql {
@@ -72,8 +73,13 @@ int64_t integer_squared_difference(int64_t x, int64_t y) {
 
 /// LiteRT compares quantized operands after rounding them to 1/256, whatever their scales.
 Value as_compared(Call& call, int index) {
-  if (!call.input_tensor(index).is_quantized()) return widened(call.input(index));
-  return map_elements<float>(call.input(index), [](float x) { return std::round(x * 256); });
+  const Tensor& tensor = call.input_tensor(index);
+  const Value stored = widened(call.stored_input(index));
+  if (!tensor.is_quantized()) return stored;
+  const auto multiplier = FixedMultiplier::of(single_scale(tensor));
+  const int64_t zero_point = tensor.quantization.zero_points[0];
+  return map_elements<int64_t>(
+      stored, [=](int64_t level) { return multiplier.times((level - zero_point) * 256); });
 }
 
 template <class Relation>

@@ -2,6 +2,7 @@
 
 #include "core/runtime/kernel.h"
 #include "core/runtime/kernels/broadcast.h"
+#include "core/runtime/kernels/reduction.h"
 
 namespace ql {
 namespace {
@@ -43,23 +44,11 @@ Value mean_of_integers(const Value& input, const Shape& kept, int64_t count) {
 
 void mean(Call& call) {
   const Value& input = call.input(0);
-  std::vector<bool> reduced(input.rank());
-  for (const int64_t axis : call.input(1).integers()) {
-    if (input.rank() > 0) reduced[resolve_axis(axis, input.rank())] = true;
-  }
-  Shape kept = input.shape();
-  Shape dropped;
-  int64_t count = 1;
-  for (int axis = 0; axis < input.rank(); ++axis) {
-    if (reduced[axis]) {
-      count *= std::exchange(kept[axis], 1);
-    } else {
-      dropped.push_back(kept[axis]);
-    }
-  }
-  const Value out = input.type() == DataType::FLOAT32 ? mean_of_floats(input, kept, count)
-                                                      : mean_of_integers(input, kept, count);
-  call.set_output(0, call.options().flag("keep_dims") ? out : out.reshaped(dropped));
+  const ReducedAxes axes(call);
+  const Value out = input.type() == DataType::FLOAT32
+                        ? mean_of_floats(input, axes.kept, axes.count)
+                        : mean_of_integers(input, axes.kept, axes.count);
+  call.set_output(0, out.reshaped(axes.output));
 }
 
 }  // namespace

@@ -67,6 +67,15 @@ void expect_shape(const Shape& shape, const Shape& wanted, const char* role) {
   }
 }
 
+float single_scale(const Tensor& tensor) {
+  const Quantization& parameters = tensor.quantization;
+  if (parameters.scales.size() != 1 || parameters.zero_points.size() != 1 ||
+      !(parameters.scales[0] > 0) || std::abs(double(parameters.zero_points[0])) > 1 << 15) {
+    fail("'{}' must have one positive scale and one zero point", tensor.name);
+  }
+  return parameters.scales[0];
+}
+
 const Value& single_input(Call& call, int index) {
   const Value& value = call.input(index);
   if (value.size() != 1) fail("its input {} must be one value, not {}", index, value.size());

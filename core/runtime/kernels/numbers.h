@@ -20,6 +20,8 @@ Value widened(const Value& value);
 void expect_same_type(const Value& a, const Value& b);
 /// Throws unless it has that shape; `role` is "bias" or the like.
 void expect_shape(const Shape& shape, const Shape& wanted, const char* role);
+/// Its one scale. Throws unless it has exactly one, and that is positive.
+float single_scale(const Tensor& tensor);
 /// An operand that must have one element.
 const Value& single_input(Call& call, int index);
 int64_t integer_input(Call& call, int index);
