@@ -9,12 +9,30 @@
 namespace ql {
 namespace {
 
+/// Whether its result has just the values of its first operand. A third of a transformer's do.
+bool only_moves_floats(const Subgraph& subgraph, const Op& op) {
+  constexpr std::array kMovers{OpCode::RESHAPE, OpCode::TRANSPOSE, OpCode::SQUEEZE,
+                               OpCode::EXPAND_DIMS};
+  const auto plain = [&](TensorId id) {
+    return id.valid() && subgraph.tensors[id].type == DataType::FLOAT32 &&
+           !subgraph.tensors[id].is_variable;
+  };
+  return std::ranges::count(kMovers, op.code) > 0 && op.outputs.size() == 1 && plain(op.input(0)) &&
+         plain(op.outputs[0]);
+}
+
 /// What all threads record into.
 class ModelRecorder {
  public:
   explicit ModelRecorder(const Program& program) : program_(program) {
-    for (const Subgraph& subgraph : program.model().subgraphs) {
-      tensors_.emplace_back(subgraph.tensors.size());
+    for (const SubgraphId id : program.model().subgraphs.ids()) {
+      const Subgraph& subgraph = program.model().subgraphs[id];
+      std::vector<TensorRecorder>& recorders = tensors_.emplace_back(subgraph.tensors.size());
+      for (const Op& op : subgraph.ops) {
+        if (only_moves_floats(subgraph, op) && !program.is_constant({id, op.inputs[0]})) {
+          recorders[op.outputs[0].value].share_histogram_of(recorders[op.inputs[0].value]);
+        }
+      }
     }
   }
 

@@ -27,6 +27,15 @@ Array table_of(std::string name, const std::vector<T>& values, int64_t columns =
   return Array::of(std::move(name), Value::of(std::move(shape), values));
 }
 
+/// The histograms are most of the file, and are not copied to be written.
+template <class T>
+Buffer view_of(const std::vector<T>& values) {
+  const auto bytes = std::as_bytes(std::span(values));
+  return {bytes.size(), [bytes](uint64_t offset, std::span<std::byte> out) {
+            std::ranges::copy(bytes.subspan(offset, out.size()), out.begin());
+          }};
+}
+
 Array about_text(const Model& model, const Statistics::Contents& contents) {
   using Json = nlohmann::ordered_json;
   Json about = {{"quantloupe_statistics", kStatisticsVersion},
@@ -149,8 +158,9 @@ void save_statistics(const Model& model, const Statistics& statistics,
   std::vector<int64_t> tensors;
   std::vector<float> ranges;
   std::vector<float> channel_ranges;
-  std::vector<Histogram::Key> keys;
-  std::vector<uint64_t> counts;
+  std::vector<Buffer> keys;
+  std::vector<Buffer> counts;
+  int64_t bins = 0;
   for (const auto& [ref, tensor] : statistics.contents().tensors) {
     const Histogram& histogram = tensor.histogram;
     tensors.insert(
@@ -161,18 +171,24 @@ void save_statistics(const Model& model, const Statistics& statistics,
     ranges.insert(ranges.end(), {tensor.min, tensor.max});
     for (const auto [min, max] : tensor.channels)
       channel_ranges.insert(channel_ranges.end(), {min, max});
-    keys.insert(keys.end(), histogram.keys().begin(), histogram.keys().end());
-    counts.insert(counts.end(), histogram.counts().begin(), histogram.counts().end());
+    keys.push_back(view_of(histogram.keys()));
+    counts.push_back(view_of(histogram.counts()));
+    bins += std::ssize(histogram.keys());
   }
   std::vector<int64_t> blocked;
   for (const auto& [ref, op] : statistics.contents().blocked) {
     blocked.insert(blocked.end(),
                    {ref.subgraph.value, ref.tensor.value, op.subgraph.value, op.op.value});
   }
-  write_npz(path, {about_text(model, statistics.contents()), table_of("tensors", tensors, 9),
-                   table_of("ranges", ranges, 2), table_of("channel_ranges", channel_ranges, 2),
-                   table_of("bin_keys", keys), table_of("bin_counts", counts),
-                   table_of("blocked", blocked, 4)});
+  write_npz(
+      path,
+      {about_text(model, statistics.contents()),
+       table_of("tensors", tensors, 9),
+       table_of("ranges", ranges, 2),
+       table_of("channel_ranges", channel_ranges, 2),
+       {"bin_keys", DataType::INT16, to_shape(std::array{bins}), joined(std::move(keys))},
+       {"bin_counts", DataType::UINT64, to_shape(std::array{bins}), joined(std::move(counts))},
+       table_of("blocked", blocked, 4)});
 }
 
 Statistics load_statistics(const Model& model, const std::vector<std::filesystem::path>& paths) {

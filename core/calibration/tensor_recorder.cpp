@@ -79,7 +79,7 @@ bool TensorRecorder::record(std::span<const float> values, int64_t channels, int
   } else {
     extremes_ = std::move(found);
   }
-  histogram_.add(values);
+  if (counter_ == this) histogram_.add(values);
   return true;
 }
 
@@ -89,10 +89,12 @@ bool TensorRecorder::empty() const {
 }
 
 TensorStatistics TensorRecorder::statistics() const {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   TensorStatistics all = extremes_.value_or(TensorStatistics());
+  lock.unlock();
   if (all.min > all.max) all.min = all.max = 0;
-  all.histogram = histogram_.histogram();
+  const std::lock_guard counting(counter_->mutex_);
+  all.histogram = counter_->histogram_.histogram();
   return all;
 }
 

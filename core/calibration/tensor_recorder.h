@@ -11,6 +11,9 @@ namespace ql {
 /// depend on their order.
 class TensorRecorder {
  public:
+  /// For a tensor that holds the same values as another, which is the costly part to count twice.
+  void share_histogram_of(const TensorRecorder& other) { counter_ = other.counter_; }
+
   /// `channels` is the length of the last axis. Records nothing and returns false if there is NaN.
   [[nodiscard]] bool record(std::span<const float> values, int64_t channels, int64_t sample);
 
@@ -22,6 +25,7 @@ class TensorRecorder {
   /// All but the histogram.
   std::optional<TensorStatistics> extremes_;
   HistogramBuilder histogram_;
+  const TensorRecorder* counter_ = this;
 };
 
 /// Makes `into` the statistics of its own values and those of `more`.

@@ -160,6 +160,22 @@ struct EntrySource {
 
 }  // namespace
 
+Buffer joined(std::vector<Buffer> parts) {
+  std::vector<uint64_t> starts{0};
+  for (const Buffer& part : parts) starts.push_back(starts.back() + part.size());
+  const uint64_t size = starts.back();
+  return {size, [parts = std::move(parts), starts = std::move(starts)](uint64_t offset,
+                                                                       std::span<std::byte> out) {
+            while (!out.empty()) {
+              const size_t i = std::ranges::upper_bound(starts, offset) - starts.begin() - 1;
+              const size_t length = std::min(out.size(), starts[i + 1] - offset);
+              parts[i].read(offset - starts[i], out.first(length));
+              offset += length;
+              out = out.subspan(length);
+            }
+          }};
+}
+
 std::vector<Array> read_arrays(const fs::path& path) {
   return about_file(path, [&]() -> std::vector<Array> {
     const InputFile file(path);

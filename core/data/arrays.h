@@ -28,6 +28,9 @@ struct Array {
   Value read_all() const { return read(0, shape); }
 };
 
+/// The parts, one after another.
+Buffer joined(std::vector<Buffer> parts);
+
 /// The arrays of a .npy or .npz file, in its order: any numeric type, byte order, memory order
 /// and compression. Throws FileError with the cause if it is neither.
 std::vector<Array> read_arrays(const std::filesystem::path& path);

@@ -125,21 +125,12 @@ Buffer encode_npy(const Array& array) {
   const std::string header =
       fmt::format("{}\x01{}{}{}{}", kNpyMagic, '\0', static_cast<char>(text.size()),
                   static_cast<char>(text.size() >> 8), text);
-  return {header.size() + array.bytes.size(),
-          [header, bytes = array.bytes](uint64_t offset, std::span<std::byte> out) {
-            size_t done = 0;
-            for (; done < out.size() && offset + done < header.size(); ++done) {
-              out[done] = static_cast<std::byte>(header[offset + done]);
-            }
-            if (done < out.size()) bytes.read(offset + done - header.size(), out.subspan(done));
-          }};
+  return joined({Buffer::of(std::vector(header.begin(), header.end())), array.bytes});
 }
 
 Array Array::of(std::string name, const Value& value) {
-  const auto read = [value](uint64_t offset, std::span<std::byte> out) {
-    std::ranges::copy(value.bytes().subspan(offset, out.size()), out.begin());
-  };
-  return {std::move(name), value.type(), value.shape(), Buffer(value.bytes().size(), read)};
+  return {std::move(name), value.type(), value.shape(),
+          Buffer(Bytes(value.bytes().begin(), value.bytes().end()))};
 }
 
 Value Array::read(int64_t first, Shape part) const {

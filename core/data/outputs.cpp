@@ -11,22 +11,15 @@ namespace ql {
 namespace {
 
 /// One output's values for each sample, as one array.
-Array stacked(std::vector<Array> parts, bool keep_batch_axis) {
+Array stacked(const std::vector<Array>& parts, bool keep_batch_axis) {
   Array all = parts.front();
   if (!keep_batch_axis && !all.shape.empty() && all.shape[0] == 1)
     all.shape.erase(all.shape.begin());
   all.shape.insert(all.shape.begin(), static_cast<int32_t>(parts.size()));
-  const uint64_t each = all.bytes.size();
-  const uint64_t total = each * parts.size();
-  all.bytes =
-      Buffer(total, [parts = std::move(parts), each](uint64_t offset, std::span<std::byte> out) {
-        while (!out.empty()) {
-          const size_t length = std::min(out.size(), each - offset % each);
-          parts[offset / each].bytes.read(offset % each, out.first(length));
-          offset += length;
-          out = out.subspan(length);
-        }
-      });
+  std::vector<Buffer> pieces;
+  pieces.reserve(parts.size());
+  for (const Array& part : parts) pieces.push_back(part.bytes);
+  all.bytes = joined(std::move(pieces));
   return all;
 }
 
@@ -67,7 +60,7 @@ std::vector<Array> collect_outputs(const Model& model, const Samples& samples, P
   for (size_t i = 0; i < outputs.size(); ++i) {
     std::vector<Array>& parts = outputs[i];
     if (std::ranges::count(parts, parts.front().shape, &Array::shape) == std::ssize(parts)) {
-      arrays.push_back(stacked(std::move(parts), form.has_batch_axis));
+      arrays.push_back(stacked(parts, form.has_batch_axis));
       arrays.back().name = entry.outputs[i].name;
       continue;
     }

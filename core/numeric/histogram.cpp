@@ -98,6 +98,9 @@ Histogram HistogramBuilder::histogram() const {
   }
   std::vector<Histogram::Key> keys;
   std::vector<uint64_t> counts;
+  const size_t most = table_.size() - std::ranges::count(table_, 0) + 1;
+  keys.reserve(most);
+  counts.reserve(most);
   const auto keep = [&](int key, uint64_t count) {
     if (count == 0) return;
     keys.push_back(static_cast<Histogram::Key>(key));

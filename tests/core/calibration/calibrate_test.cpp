@@ -86,6 +86,19 @@ TEST_F(Calibration, HandsOutPartialResultsAndCanBeCancelledFromThem) {
   EXPECT_GE(seen, 2);
 }
 
+TEST(Calibrate, AReshapedTensorHasTheSameHistogramButItsOwnChannels) {
+  GraphBuilder graph;
+  const TensorId x = graph.input("x", {1, 4});
+  const TensorId y =
+      graph.op(OpCode::RESHAPE, {x, graph.indices("shape", {2}, {2, 2})}, "y", {2, 2});
+  const std::vector<float> values{1, 2, 3, 4};
+  Progress progress;
+  const Statistics statistics = calibrate(graph.finish({y}), rows_of({values}), progress);
+  EXPECT_EQ(statistics.find({SubgraphId(0), y})->histogram, Histogram::of(values));
+  EXPECT_THAT(statistics.find({SubgraphId(0), y})->channels,
+              testing::ElementsAre(Range{1, 3}, Range{2, 4}));
+}
+
 TEST(TensorStatistics, HasEachChannelsRangeAtAnyWidth) {
   for_each_instruction_set([] {
     for (const int channels : {1, 3, 16, 67, 130}) {

@@ -92,7 +92,7 @@ TEST(VectorCode, DepthwiseRunsEqualAPlainLoop) {
   const float* x = input.as<float>().data();
   const float* w = weights.as<float>().data();
   for_each_instruction_set([&] {
-    for (const int pixels : {1, 7}) {
+    for (const int pixels : {1, 4, 7}) {
       std::vector<float> out(pixels * kChannels);
       simd::depthwise({x, 0, kChannels, pixels, kChannels, taps, w, w, out.data()}, {});
       for (int i = 0; i < pixels * kChannels; ++i) {
