@@ -14,7 +14,8 @@ bool check_version(const CheckedOp& checked) {
     }
     if (op.custom_code == "aeq.hadamard_rotation" && !checked.data.empty()) {
       const size_t rank = checked[checked.data.front()].shape.size();
-      if (rank < 2 || rank > 3) checked.error("kernel-limit", "is right only for 2 or 3 dimensions");
+      if (rank < 2 || rank > 3)
+        checked.error("kernel-limit", "is right only for 2 or 3 dimensions");
     }
     return true;
   }
@@ -99,7 +100,7 @@ bool check_activation_types(const CheckedOp& checked) {
   const bool is_static = checked.is_static();
   for (const TensorId id : checked.activations()) {
     const Tensor& tensor = checked[id];
-    const bool is_result = std::ranges::count(checked.op.outputs, id) > 0;
+    const bool is_result = !checked.results.empty() && id == checked.results.front();
     if (tensor.type != checked.type() && !(is_result && widens(checked, tensor.type))) {
       checked.error("mixed-types", "mixes {} with the {} of {}", type_name(checked.type()),
                     type_name(tensor.type), checked.name(id));

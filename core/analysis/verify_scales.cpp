@@ -130,10 +130,15 @@ void check_ratios(const CheckedOp& checked) {
       break;
     case OpCode::HARD_SWISH: check_multiplier(checked, first / result, 128); break;
     case OpCode::LEAKY_RELU:
-    case OpCode::QUANTIZE:
+    case OpCode::QUANTIZE: {
       if (checked[checked.results.front()].type != checked.type()) break;
-      check_delegated(checked, first / result, 0x1p-8, std::nextafter(128.0, 256));
+      const Options& options = checked.op.options;
+      const double slope = options.has("alpha") ? std::abs(options.real("alpha")) : 1;
+      const double steeper = std::max(slope, 1.0) * first / result;
+      check_delegated(checked, steeper > 128 ? steeper : std::min(slope, 1.0) * first / result,
+                      0x1p-8, std::nextafter(128.0, 256));
       break;
+    }
     default: break;
   }
 }
@@ -141,9 +146,6 @@ void check_ratios(const CheckedOp& checked) {
 void check_clamp(const CheckedOp& checked) {
   using Fused = schema::ActivationFunctionType;
   const auto fused = static_cast<Fused>(checked.option("fused_activation_function"));
-  if (fused > Fused::RELU6) {
-    checked.error("fused-activation", "has a fused activation that integer kernels leave out");
-  }
   const double bound = fused == Fused::RELU6 ? 6 : fused == Fused::RELU_N1_TO_1 ? 1 : 0;
   if (bound / checked.scale(checked.results.front()) < 0x1p31) return;
   checked.error("clamp", "clamps at {}, which is more steps of its result than an int32 holds",

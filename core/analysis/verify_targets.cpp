@@ -72,12 +72,10 @@ bool computes_in_float(const CheckedOp& checked) {
                              [&](TensorId id) { return checked[id].type == DataType::FLOAT32; });
 }
 
-/// Vela starts to rewrite these for the NPU, cannot finish, and gives up on the whole model.
 bool stops_vela(const CheckedOp& checked) {
   const OpCode code = checked.op.code;
   if (code == OpCode::CONV_2D) return !checked.model.is_constant(checked[checked.weights]);
-  return checked.is_static() &&
-         (is_comparison(code) || code == OpCode::SELECT || code == OpCode::SELECT_V2);
+  return checked.is_static() && vela_fails_on(code);
 }
 
 void check_on_npu(const CheckedOp& checked) {

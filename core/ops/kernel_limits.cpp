@@ -63,6 +63,12 @@ Kernels kernel_of(int activation_bits, int weight_bits, bool blocks) {
 }
 
 Limit kernel_limit(const Subgraph& graph, const Op& op, KernelUse use) {
+  if (op.options.has("fused_activation_function") && !is_recurrent(op.code) &&
+      op.options.choice<schema::ActivationFunctionType>("fused_activation_function") >
+          schema::ActivationFunctionType::RELU6 &&
+      !(use.kernel & kDynamicKernels)) {
+    return "its static kernel can fuse only activations that clamp";
+  }
   if (!(use.kernel & kDynamicKernels)) return std::nullopt;
   const TensorId weights = op.input(find_traits(op.code)->weights.operand);
   if (!weights.valid() || !op.input(0).valid() || graph.tensors[weights].shape.empty()) return {};
@@ -123,6 +129,10 @@ Limit comparison_limit(DataType type, double scale) {
   if (std::ldexp(scale, type_bits(type)) >= 0.25) return std::nullopt;
   return fmt::format("its kernel rounds to multiples of 1/256, and the whole range is {:.3g}",
                      std::ldexp(scale, type_bits(type)));
+}
+
+bool vela_fails_on(OpCode code) {
+  return is_comparison(code) || code == OpCode::SELECT || code == OpCode::SELECT_V2;
 }
 
 bool is_recurrent(OpCode code) {

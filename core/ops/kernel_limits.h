@@ -39,6 +39,9 @@ bool is_comparison(OpCode code);
 /// Why a comparison would get an operand with this scale wrong, as a clause.
 std::optional<std::string> comparison_limit(DataType type, double scale);
 
+/// Vela starts to rewrite these ops for the Ethos-U55, cannot finish, and gives up on the model.
+bool vela_fails_on(OpCode code);
+
 /// LSTM, RNN and SVDF in all their forms.
 bool is_recurrent(OpCode code);
 

@@ -66,6 +66,9 @@ Obstacle kernel_obstacle(const OpTraits& traits, const Scheme& scheme, Target ta
   if (uses_weights(traits, scheme) && !scheme.weights->symmetric) {
     return "integer kernels need symmetric weights";
   }
+  if (target == Target::kEthosU && vela_fails_on(traits.code)) {
+    return fmt::format("Vela fails on a model with {}", op_code_name(traits.code));
+  }
   if (kernel_for(traits, scheme) & kernels_on(traits, target)) return std::nullopt;
   if (traits.code == OpCode::DIV) {
     return "the integer kernels of DIV return garbage for quotients near zero";

@@ -1,5 +1,6 @@
 """LiteRT, the judge. It always runs in a child process, because bad scales abort it."""
 
+import faulthandler
 import multiprocessing
 import os
 import tempfile
@@ -26,6 +27,7 @@ def isolated(work):
     with tempfile.TemporaryFile() as log:
 
         def child():
+            faulthandler.disable()
             os.dup2(log.fileno(), 2)
             try:
                 sender.send((True, work()))

@@ -29,7 +29,9 @@ class Sample(Graph):
 
     def result(self, kind, inputs, expected, scale, zero_point=0, table=None, dtype=np.int8):
         parameters = quantization(scale, zero_point) if scale else None
-        self.finish(self.op(kind, inputs, expected.shape[1:], table, dtype, quantization=parameters))
+        self.finish(
+            self.op(kind, inputs, expected.shape[1:], table, dtype, quantization=parameters)
+        )
         if not scale:
             return expected
         limits = np.iinfo(dtype)
@@ -91,7 +93,9 @@ def dense(g, bias_scale=0.01, bias=20_000, zero_point=0, scale=4):
     bias_scales = scales * bias_scale * 10
     added = g.constant([bias] * 4, np.int32, quantization=quantization(bias_scales))
     expected = g.reals[0] @ ((integers - zero_point).T * scales) + bias * bias_scales
-    return g.result("FULLY_CONNECTED", [x, weights, added], expected, scale, table=options("FullyConnected"))
+    return g.result(
+        "FULLY_CONNECTED", [x, weights, added], expected, scale, table=options("FullyConnected")
+    )
 
 
 def product(g, scales):
@@ -132,7 +136,9 @@ def loop(g, scale):
     condition.finish(condition.input([1], np.bool_))
     inner = body.input((8, 32), np.int8, quantization=quantization(0.1))
     stop = body.op("LOGICAL_NOT", [body.input([1], np.bool_)], [1], dtype=np.bool_)
-    body.finish(body.op("ABS", [inner], (8, 32), None, np.int8, quantization=quantization(scale)), stop)
+    body.finish(
+        body.op("ABS", [inner], (8, 32), None, np.int8, quantization=quantization(scale)), stop
+    )
     results = [g.tensor((8, 32), np.int8, quantization=quantization(0.1)), g.tensor([1], np.bool_)]
     g.add_op("WHILE", [x, go], results, options("While", condSubgraphIndex=1, bodySubgraphIndex=2))
     g.finish(results[0])
@@ -181,8 +187,41 @@ def test_an_error_is_found_exactly_where_litert_fails(tmp_path, rule, build, sou
         assert is_right_in_litert(path, g.reals, expected) == (not found)
 
 
+def multiply(g, scale):
+    inputs = [g.fed(STEPS, 1), g.fed(SHUFFLED, 1)]
+    return g.result("MUL", inputs, np.multiply(*g.reals), scale, table=options("Mul"))
+
+
+def leaky(g, scale):
+    x, table = g.fed(STEPS, 1), options("LeakyRelu", alpha=0.5)
+    return g.result("LEAKY_RELU", [x], g.reals[0], scale, table=table)
+
+
+def rescale(g, scale):
+    x = g.fed(STEPS, 1)
+    return g.result("QUANTIZE", [x], g.reals[0], scale)
+
+
+@pytest.mark.parametrize("build", [add, multiply, leaky, rescale])
+def test_xnnpack_takes_an_op_unless_we_warn(tmp_path, build):
+    path = tmp_path / "model.tflite"
+
+    def delegated():
+        opened = litert.interpreter(path)
+        opened.allocate_tensors()
+        return any(op["op_name"] == "DELEGATE" for op in opened._get_ops_details())
+
+    for scale in [1 / 300, 1 / 200, 1 / 100, 1, 200, 300, 2000, 1e5]:
+        g = Sample()
+        build(g, scale)
+        warned = "xnnpack" in {finding["rule"] for finding in findings_of(g.save(path))}
+        assert litert.isolated(delegated) != warned, scale
+
+
 def test_we_know_the_ops_and_versions_that_litert_has(tmp_path):
-    codes = [(name, v) for name in graphs.OP_NAMES.values() if name != "CUSTOM" for v in range(1, 16)]
+    codes = [
+        (name, v) for name in graphs.OP_NAMES.values() if name != "CUSTOM" for v in range(1, 16)
+    ]
     g = Graph()
     x, entries = g.input([1]), []
     for name, version in codes:

@@ -180,7 +180,9 @@ def test_micro_computes_what_the_float_model_does(tmp_path, scheme):
     "scheme", [s for s in STATIC + DYNAMIC if s.granularity != "channel"], ids=str
 )
 def test_a_kernel_that_the_table_lacks_fails_when_it_is_forced(tmp_path, scheme, target):
-    tried = Scheme("static", 8, "channel", scheme.activations) if scheme.kernel[0] == "a" else scheme
+    tried = (
+        Scheme("static", 8, "channel", scheme.activations) if scheme.kernel[0] == "a" else scheme
+    )
     cases = [
         case
         for case in map(first_case, table())
@@ -209,34 +211,33 @@ def test_what_we_say_stops_vela_does(tmp_path, name):
         embedded.vela_cpu_ops(trial.path)
 
 
+def misplaced(folder, cases, scheme):
+    """Forced past our checks, so that Vela also judges the cells that we leave to the CPU."""
+    trial = Trial(folder, cases, scheme)
+    trial.export("ethos-u", f"int{scheme.activations}", skip_checks=True)
+    findings = findings_of(trial.path, "ethos-u")
+    assert "npu-compiler" not in {finding["rule"] for finding in findings}
+    predicted = {finding["op"] for finding in findings if finding["rule"] == "cpu-fallback"}
+    on_cpu, tensors = embedded.vela_cpu_ops(trial.path), trial.model.subgraphs[0].tensors
+    return [
+        case.name
+        for case, (index, op) in zip(cases, trial.exported_ops(), strict=True)
+        if ((case.op, tensors[op.outputs[0]].name.decode()) in on_cpu) != (index in predicted)
+    ]
+
+
 @pytest.mark.parametrize("scheme", PLAIN_STATIC, ids=str)
 def test_vela_places_each_op_where_we_predict(tmp_path, scheme):
-    """Forced past our checks, so that Vela also judges the cells that we leave to the CPU."""
     cases = [
         case
         for case in CASES
         if is_listed(case, scheme, "ethos-u")
         or (case is first_case(case.op) and is_listed(case, scheme, "litert"))
+        if not stops_vela(case)
     ]
-    cases = [case for case in cases if not stops_vela(case)]
-    trial = Trial(tmp_path, cases, scheme)
-    trial.export("ethos-u", f"int{scheme.activations}", skip_checks=True)
-    findings = findings_of(trial.path, "ethos-u")
-    assert "npu-compiler" not in {finding["rule"] for finding in findings}
-    predicted = {finding["op"] for finding in findings if finding["rule"] == "cpu-fallback"}
-    tensors, ops = trial.model.subgraphs[0].tensors, trial.exported_ops()
-
-    def work(path, _, part):
-        on_cpu = embedded.vela_cpu_ops(path)
-        wrong = {}
-        for i in part:
-            index, op = ops[i]
-            left = (cases[i].op, tensors[op.outputs[0]].name.decode()) in on_cpu
-            if left != (index in predicted):
-                wrong[cases[i].name] = "on the CPU" if left else "on the NPU"
-        return wrong
-
-    assert trial.each_part(work) == {}
+    # Vela's time grows much faster than the number of ops.
+    parts = [cases[start : start + 40] for start in range(0, len(cases), 40)]
+    assert [name for part in parts for name in misplaced(tmp_path, part, scheme)] == []
 
 
 def test_the_manual_shows_the_table():

@@ -168,7 +168,7 @@ TEST(Verify, RejectsScalesThatAKernelFailsOn) {
                  Options("SubOptions").with("fused_activation_function", kind));
   };
   EXPECT_EQ(fused(3).scales(1e-10F, 1e-10F).rules(), "clamp");
-  EXPECT_EQ(fused(4).rules(), "fused-activation");
+  EXPECT_EQ(fused(4).rules(), "kernel-limit");
 }
 
 TEST(Verify, RejectsWeightsThatAKernelMisreads) {
