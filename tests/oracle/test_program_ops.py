@@ -27,6 +27,7 @@ def loop(b):
     condition, body = Graph(b.graph), Graph(b.graph)
     count, _ = condition.input([], np.int32), condition.input(shape)
     limit = condition.constant(b.between(0, 4), np.int32)
+    count = condition.op("ABS", [count], [], dtype=np.int32)
     condition.finish(condition.op("LESS", [count, limit], [], dtype=np.bool_))
     count, value = body.input([], np.int32), body.input(shape)
     count = body.op("ADD", [count, body.constant(1, np.int32)], [], dtype=np.int32)
