@@ -148,6 +148,38 @@ def test_a_fed_output_carries_state_through_each_file(tmp_path):
     assert "'x', 'state'" in refusal("calibrate", model, *data[:4], "--feed", "sum=h", "--json")
 
 
+def test_variables_start_afresh_unless_the_samples_are_a_sequence(tmp_path):
+    graph = Graph()
+    x, state = graph.input([1, 1], name="x"), graph.tensor([1, 1], name="state", isVariable=True)
+    weights = [graph.constant(values, np.float32) for values in ([[1]], [[1]], [0])]
+    y = graph.op("RNN", [x, *weights, state], [1, 1], options("RNN"), name="y")
+    model = graph.finish(y).save(tmp_path / "m.tflite")
+    data = ["--data", saved(tmp_path, "d.npz", np.ones((5, 1)))]
+    assert tensors(model, *data)["y"]["max"] == 1
+    assert tensors(model, *data, *data, "--sequences")["state"]["max"] == 5
+
+
+def test_every_iteration_of_a_loop_is_recorded_and_compared(tmp_path):
+    def doubling_until_100(factor):
+        main = Graph()
+        condition, body = Graph(main), Graph(main)
+        operands = [condition.input([1]), condition.constant([100], np.float32)]
+        condition.finish(condition.op("LESS", operands, [1], dtype=bool))
+        operands = [body.input([1]), body.constant([factor], np.float32)]
+        body.finish(body.op("MUL", operands, [1], options("Mul"), name="doubled"))
+        table = options("While", condSubgraphIndex=1, bodySubgraphIndex=2)
+        main.finish(main.op("WHILE", [main.input([1])], [1], table))
+        return main.save(tmp_path / f"{factor}.tflite")
+
+    data = ["--data", saved(tmp_path, "d.npz", [[1], [30]])]
+    doubled = tensors(doubling_until_100(2), *data)["doubled"]
+    assert (doubled["min"], doubled["max"], doubled["values"]) == (2, 128, 7 + 2)
+    report = cli_json("compare", doubling_until_100(2), doubling_until_100(2.002), *data)
+    (product,) = (op for op in report["ops"] if op["type"] == "MUL")
+    assert product["own"]["snr_db"] == pytest.approx(60, abs=0.1)
+    assert product["total"]["largest_error"] == pytest.approx(2.002**7 - 128, 1e-3)
+
+
 def test_aeq_s_saved_results_import_as_moving_averages(tmp_path, model, images):
     path = tmp_path / "aeq.json"
 

@@ -247,6 +247,8 @@ def test_integer_is_bit_exact(tmp_path, make, activations, kind, bias_type, per_
         (dense, "int8", False),
         (dense, "int8", True),
         (dense, "int4", True),
+        (dense, "int8 labelled uint8", False),
+        (convolution, "int8 labelled uint8", False),
         (convolution, "int8", False),
         (convolution, "int8", True),
         (depthwise, "int8", True),
@@ -261,7 +263,9 @@ def test_dynamic_range(tmp_path, make, kind, per_channel):
     for case in all_cases:
         x = graph.input(case.input)
         inputs.append(normal(rng, SAMPLES, *case.input) + np.float32(0.5))
-        weights, _ = integer_weights(graph, rng, case, kind, per_channel)
+        weights, _ = integer_weights(graph, rng, case, kind.split()[0], per_channel)
+        if kind.endswith("labelled uint8"):
+            graph[weights].type = TYPE.UINT8
         bias = graph.constant(normal(rng, case.channels))
         outputs.append(case.add(graph, x, weights, bias, graph.tensor([1])))
     path = graph.finish(*outputs).save(tmp_path / "m.tflite")

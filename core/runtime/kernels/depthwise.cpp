@@ -69,11 +69,12 @@ Value depthwise_in_floats(Call& call, const Layer& layer, const Window& window, 
   const int64_t image = window.height().input * window.width().input * window.channels;
   const Value input =
       with_channels_repeated<float>(layer.as_multiplied(call.input(0), image, true), channels);
+  const Value weights = layer.float_weights();
   const Value bias = layer.float_bias(channels);
   const Bounds bounds = bounds_of(fused_activation(call.options()));
   const simd::DepthwiseRun<float> operands{.input = input.as<float>().data(),
                                            .channels = channels,
-                                           .weights = call.input(1).as<float>().data(),
+                                           .weights = weights.as<float>().data(),
                                            .bias = bias.as<float>().data()};
   Value out(DataType::FLOAT32, window.output_shape(channels));
   for_each_line(window, out, [&](int64_t line, int64_t position) {

@@ -1,5 +1,6 @@
 #include "core/runtime/kernels/layer.h"
 
+#include "core/runtime/conversion.h"
 #include "core/runtime/kernels/dynamic_range.h"
 
 namespace ql {
@@ -14,6 +15,17 @@ Value Layer::as_multiplied(const Value& input, int64_t run, bool asymmetric) con
     round_to_dynamic_range(rounded.writable<float>().subspan(first, run), asymmetric);
   }
   return rounded;
+}
+
+Value Layer::float_weights() const {
+  const Tensor& tensor = call_.input_tensor(operands_.weights);
+  if (tensor.type != DataType::UINT8 || !tensor.is_quantized())
+    return call_.input(operands_.weights);
+  // Old dynamic-range models label signed weights as uint8, and LiteRT reads them as signed.
+  const Value& stored = call_.stored_input(operands_.weights);
+  Tensor meant = tensor;
+  meant.quantization.zero_points = {0};
+  return to_real(Value::from_bytes(DataType::INT8, stored.shape(), stored.bytes()), meant);
 }
 
 Value Layer::float_bias(int64_t channels) const {

@@ -21,6 +21,7 @@ class Layer {
   /// The input of a float or dynamic-range op. If the weights are quantized, each `run` of values
   /// is rounded to the 8-bit levels of its own range, as LiteRT does before it multiplies.
   Value as_multiplied(const Value& input, int64_t run, bool asymmetric) const;
+  Value float_weights() const;
   /// The bias of such an op; zeros if it has none.
   Value float_bias(int64_t channels) const;
   IntegerLayer integer_parameters(int64_t channels) const;

@@ -86,8 +86,7 @@ void multiply_in_floats(Call& call, const Layer& layer, const MatrixProduct& pro
   const Value bias = layer.float_bias(product.channels);
   const Bounds bounds = bounds_of(fused_activation(call.options()));
   const auto pack = [&] {
-    const Value& weights = call.input(layer.operands().weights);
-    return pack_matrices<float>(product, arranged(product.arrange_weights, weights));
+    return pack_matrices<float>(product, arranged(product.arrange_weights, layer.float_weights()));
   };
   layer.with_prepared(pack, [&](const std::vector<PackedMatrix>& packed) {
     expect_same_groups(product, packed);
