@@ -5,19 +5,17 @@
 namespace ql {
 namespace {
 
-using enum schema::TensorType;
-
 bool is_set(const Op& op, std::string_view field) {
   return op.options.has(field) && op.options.integer(field) != 0;
 }
 
 int dequantize_version(const Tensor& input) {
   switch (input.type) {
-    case INT2: return 7;
-    case INT4: return 6;
-    case INT16:
-    case FLOAT16: return 3;
-    case INT8: return input.quantization.per_channel() ? 5 : 2;
+    case DataType::INT2: return 7;
+    case DataType::INT4: return 6;
+    case DataType::INT16:
+    case DataType::FLOAT16: return 3;
+    case DataType::INT8: return input.quantization.per_channel() ? 5 : 2;
     default: return 1;
   }
 }
@@ -27,25 +25,27 @@ int dynamic_version(const Op& op, const Tensor& weights) {
   const bool asymmetric = is_set(op, "asymmetric_quantize_inputs");
   switch (op.code) {
     case OpCode::BATCH_MATMUL: return asymmetric ? 4 : 1;
-    case OpCode::CONV_2D: return weights.type == INT4 ? 7 : per_channel ? 5 : 2;
+    case OpCode::CONV_2D: return weights.type == DataType::INT4 ? 7 : per_channel ? 5 : 2;
     case OpCode::DEPTHWISE_CONV_2D: return per_channel ? 6 : 4;
     case OpCode::EMBEDDING_LOOKUP:
-      return weights.type == INT2 ? 5 : weights.type == INT4 || per_channel ? 4 : 3;
+      return weights.type == DataType::INT2                  ? 5
+             : weights.type == DataType::INT4 || per_channel ? 4
+                                                             : 3;
     case OpCode::FULLY_CONNECTED:
-      if (weights.type == INT2) return 14;
-      return per_channel || weights.type == INT4 ? 12 : asymmetric ? 9 : 3;
+      if (weights.type == DataType::INT2) return 14;
+      return per_channel || weights.type == DataType::INT4 ? 12 : asymmetric ? 9 : 3;
     default: return 2;
   }
 }
 
 /// What the weights and the bias add to the version of a static op.
 int static_weights_version(const Op& op, DataType activations, const Tensor& weights) {
-  const bool typed_bias = activations == INT16 && is_set(op, "quantized_bias_type");
-  const bool narrow = weights.type == INT4;
+  const bool typed_bias = activations == DataType::INT16 && is_set(op, "quantized_bias_type");
+  const bool narrow = weights.type == DataType::INT4;
   switch (op.code) {
     case OpCode::CONV_2D: return typed_bias ? 8 : narrow ? 7 : 1;
     case OpCode::FULLY_CONNECTED:
-      if (narrow) return activations == INT16 ? 13 : 10;
+      if (narrow) return activations == DataType::INT16 ? 13 : 10;
       return typed_bias ? 11 : 1;
     case OpCode::TRANSPOSE_CONV: return typed_bias ? 5 : op.input(3).valid() ? 3 : 1;
     // Version 7 announces int4 here, but the reference kernels, which run it, stop at version 6.
@@ -67,7 +67,8 @@ bool has_large_multiplier(const Subgraph& graph, const Op& op) {
 
 int version_for_types(const Subgraph& graph, const Op& op) {
   if (op.outputs.empty() || !op.outputs.front().valid()) return 1;
-  if (op.code == OpCode::QUANTIZE) return graph.tensors[op.outputs.front()].type == INT16 ? 2 : 1;
+  if (op.code == OpCode::QUANTIZE)
+    return graph.tensors[op.outputs.front()].type == DataType::INT16 ? 2 : 1;
   if (op.code == OpCode::DEQUANTIZE) {
     return op.input(0).valid() ? dequantize_version(graph.tensors[op.input(0)]) : 1;
   }
@@ -81,11 +82,12 @@ int version_for_types(const Subgraph& graph, const Op& op) {
     }
   }
   const TensorId weights = op.input(traits->weights.operand);
-  if (activations != INT8 && activations != INT16) {
+  if (activations != DataType::INT8 && activations != DataType::INT16) {
     const bool dynamic = weights.valid() && graph.tensors[weights].is_quantized();
-    return dynamic && activations == FLOAT32 ? dynamic_version(op, graph.tensors[weights]) : 1;
+    return dynamic && activations == DataType::FLOAT32 ? dynamic_version(op, graph.tensors[weights])
+                                                       : 1;
   }
-  int version = activations == INT8 ? traits->int8_version : traits->int16_version;
+  int version = activations == DataType::INT8 ? traits->int8_version : traits->int16_version;
   if (weights.valid()) {
     version = std::max(version, static_weights_version(op, activations, graph.tensors[weights]));
   }
