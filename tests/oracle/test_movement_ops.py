@@ -303,6 +303,13 @@ def cast(b):
     return [b.emit([source], [b.plain(np.dtype(target))])[0] for target in targets]
 
 
+@exact("CAST", "float32")
+def cast_through_four_bits(b):
+    shape = b.shape()
+    packed = b.emit([b.given(b.rng.uniform(-12, 12, shape))], [b.plain(TYPE.INT4)])
+    return b.emit(packed, [b.plain(np.float32)])
+
+
 @exact("BITCAST", "int32 uint32")
 def bitcast(b):
     source = b.data([*b.shape(), 2])

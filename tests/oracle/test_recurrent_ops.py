@@ -198,6 +198,17 @@ def integer_lstm(b):
     return s.run(LSTM_TABLES[b.kind], operands, output=output, intermediates=inner)
 
 
+@FAMILY.cases("UNIDIRECTIONAL_SEQUENCE_LSTM", "float32")
+def diagonal_lstm(b):
+    s = Setting(b, fusedActivationFunction=ACTIVATION.TANH, diagonalRecurrentTensors=True)
+    form = LstmForm(b, s)
+    form.outputs = form.cells
+    operands = form.operands(np.float32, np.float32, lambda length: weights(b, [length]))
+    operands[4:8] = form.gates(lambda: weights(b, [form.cells]))
+    operands += [variable(b, [s.batch, form.cells]) for _ in range(2)]
+    return s.run(LSTM_TABLES[b.kind], operands)
+
+
 @FAMILY.cases("LSTM", "float32")
 def basic_lstm(b):
     batch, width, cells = b.between(1, 3), b.between(1, 9), b.between(1, 9)
