@@ -15,12 +15,16 @@ def run_micro(path, inputs):
     """As litert.run(), for a model with float inputs and outputs."""
 
     def work():
-        outputs = range(len(graphs.fb.Model.GetRootAs(path.read_bytes()).Subgraphs(0).OutputsAsNumpy()))
+        outputs = range(
+            len(graphs.fb.Model.GetRootAs(path.read_bytes()).Subgraphs(0).OutputsAsNumpy())
+        )
         opened = runtime.Interpreter.from_file(str(path), arena_size=ARENA_BYTES)
         results = []
         for sample in zip(*inputs, strict=True):
             for index, value in enumerate(sample):
-                opened.set_input(np.array(value).reshape(opened.get_input_details(index)["shape"]), index)
+                opened.set_input(
+                    np.array(value).reshape(opened.get_input_details(index)["shape"]), index
+                )
             opened.invoke()
             results.append([opened.get_output(index).copy() for index in outputs])
         return [np.stack(values) for values in zip(*results, strict=True)]
@@ -38,7 +42,10 @@ def vela_cpu_ops(path):
         raise litert.Rejected(f"status {done.returncode}: {(done.stdout + done.stderr)[-300:]}")
     model = graphs.load(folder / f"{path.stem}_vela.tflite")
     return [
-        (graphs.op_name(model, op), graph.tensors[op.outputs[0]].name.decode() if len(op.outputs) else "")
+        (
+            graphs.op_name(model, op),
+            graph.tensors[op.outputs[0]].name.decode() if len(op.outputs) else "",
+        )
         for graph in model.subgraphs
         for op in graph.operators or []
         if model.operatorCodes[op.opcodeIndex].customCode != b"ethos-u"

@@ -164,7 +164,11 @@ def add_reductions():
         case(op, "long", x(1, 40, 40, 3, low=0), [1, 2], table=table)
     for op, name in [("ARG_MAX", "ArgMax"), ("ARG_MIN", "ArgMin")]:
         ranked = Fed((1, 4, 3, 6), -2, 3, "distinct")
-        for form, axis, dtype in [("last", 3, "INT32"), ("middle", 1, "INT32"), ("long", 3, "INT64")]:
+        for form, axis, dtype in [
+            ("last", 3, "INT32"),
+            ("middle", 1, "INT32"),
+            ("long", 3, "INT64"),
+        ]:
             table = options(name, outputType=getattr(TYPE, dtype))
             case(op, form, ranked, [axis], table=table, results=(dtype.lower(),))
     case("TOPK_V2", "rows", Fed((4, 9), -2, 3, "distinct"), 3, results=(np.float32, np.int32))
@@ -209,10 +213,26 @@ def add_rearrangements():
         ("shrunk", x(4, 5, 6), [1, 0, 0], [2, 5, 6], [1, 1, 1], {"shrinkAxisMask": 1}),
         ("rank 5", deep, [0, 1, 0, 0, 1], [2, 3, 2, 2, 4], [1] * 5, {}),
     ]:
-        case("STRIDED_SLICE", form, source, begin, end, strides, table=options("StridedSlice", **masks))
+        case(
+            "STRIDED_SLICE",
+            form,
+            source,
+            begin,
+            end,
+            strides,
+            table=options("StridedSlice", **masks),
+        )
     case("SPLIT", "width", 2, IMAGE, table=options("Split", numSplits=2), results=two)
     case("SPLIT", "rank 5", -1, deep, table=options("Split", numSplits=2), results=two)
-    case("SPLIT_V", "channels", IMAGE, [1, -1, 2], 3, table=options("SplitV", numSplits=3), results=three)
+    case(
+        "SPLIT_V",
+        "channels",
+        IMAGE,
+        [1, -1, 2],
+        3,
+        table=options("SplitV", numSplits=3),
+        results=three,
+    )
     case("UNPACK", "middle", x(4, 3, 5), table=options("Unpack", num=3, axis=1), results=three)
     case("UNPACK", "rank 5", deep, table=options("Unpack", num=2, axis=0), results=two)
     other = x(1, 6, 8, 5, low=0, high=1)
@@ -235,8 +255,17 @@ def add_rearrangements():
         case("PAD", form, source, paddings)
         case("PADV2", form, source, paddings, c(low=4, high=5))
         for mode in [0, 1]:
-            case("MIRROR_PAD", f"{form} {mode}", source, paddings, table=options("MirrorPad", mode=mode))
-    for op, name in [("RESIZE_BILINEAR", "ResizeBilinear"), ("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor")]:
+            case(
+                "MIRROR_PAD",
+                f"{form} {mode}",
+                source,
+                paddings,
+                table=options("MirrorPad", mode=mode),
+            )
+    for op, name in [
+        ("RESIZE_BILINEAR", "ResizeBilinear"),
+        ("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor"),
+    ]:
         for form, source, size, flags in [
             ("double", IMAGE, [12, 16], {}),
             ("half pixel", IMAGE, [12, 16], {"halfPixelCenters": True}),
@@ -271,7 +300,15 @@ def add_rearrangements():
     case("DYNAMIC_UPDATE_SLICE", "block", x(5, 6), x(2, 3, low=0, high=5), indices(2, below=3))
     case("MATRIX_SET_DIAG", "batch", x(2, 4, 4), x(2, 4, low=0, high=5))
     case("SPARSE_TO_DENSE", "matrix", [[0, 1], [2, 0], [2, 3]], [3, 4], x(3), c())
-    case("ONE_HOT", "rows", indices(6, below=5), 5, c(low=2, high=3), c(), table=options("OneHot", axis=-1))
+    case(
+        "ONE_HOT",
+        "rows",
+        indices(6, below=5),
+        5,
+        c(low=2, high=3),
+        c(),
+        table=options("OneHot", axis=-1),
+    )
     for op in ["SELECT", "SELECT_V2"]:
         case(op, "image", Fed((1, 6, 8, 5), 0, 2, np.bool_), IMAGE, other)
         case(op, "rank 5", Fed(deep.shape, 0, 2, np.bool_), deep, deep)
@@ -300,7 +337,14 @@ def add_convolutions():
         ("grouped", x(1, 5, 6, 8), (6, 3, 3, 4), {}),
         ("fused", x(1, 6, 7, 4), (6, 3, 3, 4), {"fused": RELU6}),
     ]:
-        case("CONV_2D", form, source, Weights(shape, 0), c(shape[0]), table=window("Conv2D", **settings))
+        case(
+            "CONV_2D",
+            form,
+            source,
+            Weights(shape, 0),
+            c(shape[0]),
+            table=window("Conv2D", **settings),
+        )
     case("CONV_2D", "computed weights", x(1, 5, 6, 4), x(6, 3, 3, 4), c(6), table=window("Conv2D"))
     for form, source, channels, settings in [
         ("3x3", x(1, 6, 7, 8), 8, {}),
@@ -319,7 +363,14 @@ def add_convolutions():
     for form, source, shape, result, bias, settings in [
         ("stride 2", x(1, 4, 5, 8), (6, 3, 3, 8), [1, 8, 10, 6], True, {"stride": 2}),
         ("no bias", x(1, 4, 5, 8), (6, 3, 3, 8), [1, 4, 5, 6], False, {}),
-        ("odd channels", x(1, 4, 5, 3), (5, 3, 3, 3), [1, 9, 11, 5], True, {"stride": 2, "padding": VALID}),
+        (
+            "odd channels",
+            x(1, 4, 5, 3),
+            (5, 3, 3, 3),
+            [1, 9, 11, 5],
+            True,
+            {"stride": 2, "padding": VALID},
+        ),
         ("one output channel", x(1, 4, 5, 4), (1, 2, 2, 4), [1, 8, 10, 1], True, {"stride": 2}),
         ("batch", x(3, 3, 3, 4), (4, 3, 3, 4), [3, 6, 6, 4], True, {"stride": 2}),
         ("stride 3", x(1, 3, 3, 4), (4, 3, 3, 4), [1, 9, 9, 4], True, {"stride": 3}),

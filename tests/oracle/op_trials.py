@@ -26,7 +26,9 @@ class Scheme:
     algorithm: str = MIN_MAX
 
     def __str__(self):
-        extras = [self.algorithm] * (self.algorithm != MIN_MAX) + ["asymmetric"] * (not self.symmetric)
+        extras = [self.algorithm] * (self.algorithm != MIN_MAX) + ["asymmetric"] * (
+            not self.symmetric
+        )
         bits = f"w{self.bits}" + f"a{self.activations}" * bool(self.activations)
         return "-".join([self.mode, bits, self.granularity, *extras])
 
@@ -35,7 +37,11 @@ class Scheme:
         """Its name in the op table; None for weight-only schemes, which need no kernel."""
         if self.mode == "static":
             return "w4" * (self.bits == 4) + f"a{self.activations}"
-        return f"d{self.bits}" + "b" * (self.granularity == "block") if self.mode == "dynamic" else None
+        return (
+            f"d{self.bits}" + "b" * (self.granularity == "block")
+            if self.mode == "dynamic"
+            else None
+        )
 
     def rule(self, skip_checks=False, regex=".*"):
         weights = {"num_bits": self.bits, "symmetric": self.symmetric}
@@ -43,10 +49,21 @@ class Scheme:
         weights["dtype"] = "FLOAT" if self.bits == 16 else "INT"
         widened = self.mode == "weight-only"
         config = {"weight_tensor_config": weights, "skip_checks": skip_checks}
-        config |= {"compute_precision": "FLOAT" if widened else "INTEGER", "explicit_dequantize": widened}
+        config |= {
+            "compute_precision": "FLOAT" if widened else "INTEGER",
+            "explicit_dequantize": widened,
+        }
         if self.activations:
-            config["activation_tensor_config"] = {"num_bits": self.activations, "symmetric": self.activations == 16}
-        return {"regex": regex, "operation": "*", "algorithm_key": self.algorithm, "op_config": config}
+            config["activation_tensor_config"] = {
+                "num_bits": self.activations,
+                "symmetric": self.activations == 16,
+            }
+        return {
+            "regex": regex,
+            "operation": "*",
+            "algorithm_key": self.algorithm,
+            "op_config": config,
+        }
 
     def least_db(self, case):
         if "HADAMARD" in self.algorithm:
@@ -117,7 +134,9 @@ class Trial:
             rng = np.random.default_rng(list(case.name.encode()))
             operands = [self._operand(rng, spec) for spec in case.operands]
             tensors = [self.graph.tensor([], dtype) for dtype in case.results]
-            self.graph.add_op(case.op, operands, tensors, case.table, 1 + (case.op == "BROADCAST_TO"))
+            self.graph.add_op(
+                case.op, operands, tensors, case.table, 1 + (case.op == "BROADCAST_TO")
+            )
             self.outputs.append(range(len(results), len(results) + len(tensors)))
             results += tensors
         self.float_path = self.graph.finish(*results).save(folder / "float.tflite")
@@ -154,7 +173,17 @@ class Trial:
             rules[-1]["operation"] = "BATCH_MATMUL"
         recipe.write_text(json.dumps(rules))
         ranges = ["--stats", self.folder / "ranges.json"] if self.scheme.activations else []
-        return [self.float_path, "--recipe", recipe, *ranges, "--io", io, "--target", target, "--no-refine"]
+        return [
+            self.float_path,
+            "--recipe",
+            recipe,
+            *ranges,
+            "--io",
+            io,
+            "--target",
+            target,
+            "--no-refine",
+        ]
 
     def declined(self, target="litert", skip_checks=False):
         """The planner's reason for each case that does not get the scheme, by name."""

@@ -9,8 +9,8 @@ import litert
 import numpy as np
 import pytest
 from graphs import Graph, options
-from op_trials import Scheme, exact_weights
 from op_cases import Weights
+from op_trials import Scheme, exact_weights
 from product import cli
 
 SHAPE = (2, 32)
@@ -60,7 +60,9 @@ class RandomGraph(Graph):
         """Ops of one depth share their weights, which are ternary and so exact at every width."""
         depth = self[x].shape[1]
         if depth not in self.matrices:
-            values = exact_weights(self.rng, Weights((32, depth), 0), Scheme("dynamic", 2, "tensor"))
+            values = exact_weights(
+                self.rng, Weights((32, depth), 0), Scheme("dynamic", 2, "tensor")
+            )
             self.matrices[depth] = self.constant(values * 3)
         bias = self.constant(self.rng.uniform(-size, size, 32) / 4, np.float32)
         inputs = [x, self.matrices[depth], self.pick([bias, -1])]
@@ -75,16 +77,22 @@ class RandomGraph(Graph):
             table = options("Concatenation", axis=1)
             return self.dense(self.op("CONCATENATION", [x, self.like(x)], (2, 64), table), size)
         if kind == "PAD":
-            return self.dense(self.op(kind, [x, self.constant([[0, 0], [16, 16]], np.int32)], (2, 64)), size)
+            return self.dense(
+                self.op(kind, [x, self.constant([[0, 0], [16, 16]], np.int32)], (2, 64)), size
+            )
         if kind == "MUL":
             y = self.pick(self.sizes)
             return self.op(kind, [x, y], SHAPE, options("Mul")), size * self.sizes[y] / 2
         if kind == "TANH":
-            scaled = self.op("MUL", [x, self.constant([2 / size], np.float32)], SHAPE, options("Mul"))
+            scaled = self.op(
+                "MUL", [x, self.constant([2 / size], np.float32)], SHAPE, options("Mul")
+            )
             return self.op(kind, [scaled], SHAPE), 1
         if kind == "RELU":
             return self.op(kind, [x], SHAPE), size
-        return self.op(kind, [x, self.like(x)], SHAPE, options("Add") if kind == "ADD" else None), size
+        return self.op(
+            kind, [x, self.like(x)], SHAPE, options("Add") if kind == "ADD" else None
+        ), size
 
     def recipe(self):
         names = [self[op.outputs[0]].name for op in self.subgraph.operators]
@@ -98,7 +106,9 @@ def test_a_random_graph_under_a_random_recipe_runs_right(tmp_path, seed):
     np.savez(tmp_path / "data.npz", *g.samples)
     (tmp_path / "recipe.json").write_text(json.dumps(g.recipe()))
     settings = ["--recipe", tmp_path / "recipe.json", "--data", tmp_path / "data.npz"]
-    cli("quantize", model, *settings, "--io", g.pick(["float", "int8", "uint8", "int16"]), "-o", out)
+    cli(
+        "quantize", model, *settings, "--io", g.pick(["float", "int8", "uint8", "int16"]), "-o", out
+    )
     expected = litert.run(model, g.samples, "builtin")
     for kernels in ("xnnpack", "builtin"):
         for theirs, ours in zip(expected, litert.run(out, g.samples, kernels), strict=True):

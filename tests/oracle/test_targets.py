@@ -11,7 +11,11 @@ from product import CORPUS_MODELS, EXAMPLE, EXAMPLE_DATA, cli, corpus_model, fin
 
 FLOAT_MODELS = ["cifar10_resnet8", "face_landmark", "mnist_conv_fc", "toycar_autoencoder"]
 LARGE_MODELS = ["deeplabv3_257", "face_detection_short_range"]
-QUANTIZED_MODELS = ["mobilenet_v1_025_224_uint8", "ssd_mobilenet_v1_uint8", "wakeword_okay_nabu_int8"]
+QUANTIZED_MODELS = [
+    "mobilenet_v1_025_224_uint8",
+    "ssd_mobilenet_v1_uint8",
+    "wakeword_okay_nabu_int8",
+]
 
 
 def models(*names):
@@ -66,7 +70,9 @@ def test_vela_places_a_published_model_as_predicted(tmp_path, name):
 @pytest.mark.parametrize("model", [EXAMPLE, *CORPUS_MODELS], ids=lambda path: path.stem)
 def test_micro_runs_exactly_the_models_that_check_passes(model):
     findings = findings_of(model, "micro")
-    passed = not any(each["severity"] == "error" or each["rule"] == "custom-op" for each in findings)
+    passed = not any(
+        each["severity"] == "error" or each["rule"] == "custom-op" for each in findings
+    )
     samples = [np.zeros((1, *port["shape"]), port["dtype"]) for port in litert.ports(model)[0]]
     if passed:
         assert embedded.run_micro(model, samples)
@@ -76,7 +82,9 @@ def test_micro_runs_exactly_the_models_that_check_passes(model):
 
 
 def test_uint8_ports_reach_int16_ops_on_micro(tmp_path):
-    out, samples = export(EXAMPLE, tmp_path, "static_wi8_ai16", "--target", "micro", "--io", "uint8")
+    out, samples = export(
+        EXAMPLE, tmp_path, "static_wi8_ai16", "--target", "micro", "--io", "uint8"
+    )
     stored = [(samples * 255).astype(np.uint8)]
     expected = litert.run(out, stored, "builtin", dequantize=False)[0]
     assert np.abs(embedded.run_micro(out, stored)[0].astype(int) - expected).max() <= 1
