@@ -74,7 +74,7 @@ int64_t integer_squared_difference(int64_t x, int64_t y) {
 /// LiteRT compares quantized operands after rounding them to 1/256, whatever their scales.
 Value as_compared(Call& call, int index) {
   const Tensor& tensor = call.input_tensor(index);
-  const Value stored = widened(call.stored_input(index));
+  Value stored = widened(call.stored_input(index));
   if (!tensor.is_quantized()) return stored;
   const auto multiplier = FixedMultiplier::of(single_scale(tensor));
   const int64_t zero_point = tensor.quantization.zero_points[0];

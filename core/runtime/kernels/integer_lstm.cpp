@@ -201,6 +201,7 @@ class IntegerLstm : public Cell {
 }  // namespace
 
 std::unique_ptr<Cell> make_integer_lstm(Call& call, const CellShape& shape) {
+  if (call.op().code == OpCode::BIDIRECTIONAL_SEQUENCE_LSTM) unsupported("it has no integer form");
   return std::make_unique<IntegerLstm>(call, shape);
 }
 
