@@ -8,7 +8,7 @@ pkg_check_modules(Zip REQUIRED IMPORTED_TARGET libzip)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(GLOB schemas schema/*.fbs)
-set(schema_headers enums_generated.h options_generated.h tflite_generated.h tflite_bfbs_generated.h)
+set(schema_headers metadata_generated.h enums_generated.h options_generated.h tflite_generated.h tflite_bfbs_generated.h)
 list(TRANSFORM schema_headers PREPEND ${generated}/schema/)
 add_custom_command(
   OUTPUT ${schema_headers}
@@ -23,6 +23,6 @@ target_include_directories(quantloupe_core SYSTEM PUBLIC ${generated})
 target_link_libraries(
   quantloupe_core
   PUBLIC fmt::fmt flatbuffers::flatbuffers nlohmann_json::nlohmann_json
-  PRIVATE Qt6::Core TBB::tbb PkgConfig::Highway PkgConfig::Zip)
+  PRIVATE Qt6::Core $<LINK_ONLY:Qt6::Gui> TBB::tbb PkgConfig::Highway PkgConfig::Zip)
 target_precompile_headers(quantloupe_core PRIVATE ${QUANTLOUPE_STANDARD_HEADERS})
 target_compile_definitions(quantloupe_core PRIVATE QT_NO_KEYWORDS)

@@ -11,7 +11,8 @@ struct SampleArguments {
   SampleOptions options;
 
   void add_to(Command& command, Command::Need need) {
-    command.option("--data", data, "Samples: a .npy or .npz file, or a folder of them", need);
+    command.option("--data", data, "Samples: a .npy or .npz file, or a folder of them or of photos",
+                   need);
     command.flag("--sequences", options.sequences,
                  "Each file is a sequence: carry the model's state from sample to sample");
     command.option("--feed", options.feeds,

@@ -21,9 +21,8 @@ void add_target_option(Command& command, std::string& key) {
 }
 
 void SettingsOptions::add_to(Command& command) {
-  command.option("MODEL", model_, "A .tflite file", Command::kRequired);
-  command.option("--recipe", recipe_, "A preset, such as static_wi8_ai8, or a JSON file",
-                 Command::kRequired);
+  command.option("MODEL", model_, "A .tflite file or a .qloupe project", Command::kRequired);
+  command.option("--recipe", recipe_, "A preset, such as static_wi8_ai8, or a JSON file");
   samples_.add_to(command, Command::kOptional);
   command.option("--stats", statistics_,
                  "Saved statistics to take ranges from, instead of calibrating");
@@ -36,12 +35,21 @@ void SettingsOptions::add_to(Command& command) {
   command.threads_option();
 }
 
+Project SettingsOptions::project() const {
+  if (!is_project_path(model_) && recipe_.empty()) throw UsageError("--recipe is required");
+  Project project = is_project_path(model_) ? read_project(model_) : Project{model_};
+  if (!recipe_.empty()) project.settings.recipe = load_recipe(recipe_);
+  if (const auto target = target_named(target_)) project.settings.target = *target;
+  if (!io_.empty()) project.settings.io = kIoTypes.at(io_);
+  if (no_refine_) project.settings.refine = false;
+  for (const auto& path : samples_.data) project.data.push_back({path, samples_.options});
+  return project;
+}
+
 QuantizeRequest SettingsOptions::load() const {
-  QuantizeRequest request = {open_model(model_)};
-  request.settings = {
-      .recipe = load_recipe(recipe_), .target = *target_named(target_), .refine = !no_refine_};
-  if (!io_.empty()) request.settings.io = kIoTypes.at(io_);
-  if (!samples_.data.empty()) request.samples = samples_.load(request.model->model());
+  const Project chosen = project();
+  QuantizeRequest request = {open_model(chosen.model), chosen.settings};
+  if (!chosen.data.empty()) request.samples = load_data(request.model->model(), chosen.data);
   if (!ranges_.empty()) {
     const auto method = std::ranges::find(kRangeMethodNames, ranges_) - kRangeMethodNames.begin();
     std::optional<RangeChoice>& ranges = request.settings.recipe.ranges;
@@ -57,6 +65,8 @@ QuantizeRequest SettingsOptions::load() const {
 std::vector<std::filesystem::path> SettingsOptions::input_files() const {
   std::vector<std::filesystem::path> files = samples_.with(statistics_);
   files.insert(files.end(), {model_, recipe_});
+  if (is_project_path(model_))
+    std::ranges::copy(read_project(model_).inputs(), std::back_inserter(files));
   return files;
 }
 

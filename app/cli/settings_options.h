@@ -1,6 +1,7 @@
 #pragma once
 
 #include "app/cli/sample_arguments.h"
+#include "core/pipeline/project.h"
 #include "core/pipeline/quantize.h"
 
 namespace ql::cli {
@@ -16,13 +17,16 @@ class SettingsOptions {
   std::vector<std::filesystem::path> input_files() const;
 
  private:
+  /// The project that MODEL names, or one for that model, with the options laid over it.
+  Project project() const;
+
   std::filesystem::path model_;
   std::string recipe_;
   SampleArguments samples_;
   std::vector<std::filesystem::path> statistics_;
   std::string ranges_;
   std::string io_;
-  std::string target_ = "litert";
+  std::string target_;
   bool no_refine_ = false;
 };
 

@@ -176,6 +176,12 @@ Buffer joined(std::vector<Buffer> parts) {
           }};
 }
 
+bool is_array_name(const std::filesystem::path& path) {
+  const std::string extension = path.extension();
+  return !path.filename().string().starts_with('.') &&
+         (equal_ignoring_case(extension, ".npy") || equal_ignoring_case(extension, ".npz"));
+}
+
 std::vector<Array> read_arrays(const fs::path& path) {
   return about_file(path, [&]() -> std::vector<Array> {
     const InputFile file(path);

@@ -35,6 +35,9 @@ Buffer joined(std::vector<Buffer> parts);
 /// and compression. Throws FileError with the cause if it is neither.
 std::vector<Array> read_arrays(const std::filesystem::path& path);
 
+/// Whether it is named like such a file, and not hidden.
+bool is_array_name(const std::filesystem::path& path);
+
 /// Writes an uncompressed .npz atomically. The same arrays always give the same bytes.
 void write_npz(const std::filesystem::path& path, const std::vector<Array>& arrays);
 

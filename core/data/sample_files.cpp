@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "core/data/entry_points.h"
+#include "core/data/images.h"
 #include "core/data/input_array.h"
 #include "core/data/samples.h"
 #include "core/support/text.h"
@@ -199,11 +200,7 @@ std::vector<fs::path> sample_files_at(const fs::path& path) {
   std::vector<fs::path> files;
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
-    const std::string extension = entry.path().extension();
-    if (!entry.path().filename().string().starts_with('.') &&
-        (equal_ignoring_case(extension, ".npy") || equal_ignoring_case(extension, ".npz"))) {
-      files.push_back(entry.path());
-    }
+    if (is_array_name(entry)) files.push_back(entry.path());
   }
   if (error) throw FileError(path, fmt::format("cannot be read: {}", error.message()));
   if (files.empty()) throw FileError(path, "is a folder without any .npy or .npz file");
@@ -221,6 +218,16 @@ Samples load_samples(const Model& model, const std::vector<fs::path>& paths,
       about_file(model.path(), [&] { return destinations_of(model, options); });
   std::vector<SampleSource> sources;
   for (const fs::path& path : paths) {
+    if (options.images || holds_photos(path)) {
+      const auto takes_photos = std::ranges::find_if(destinations, [&](const Destination& each) {
+        return image_input(model.subgraphs[each.entry.subgraph]).has_value();
+      });
+      const Destination& chosen =
+          takes_photos == destinations.end() ? destinations.front() : *takes_photos;
+      std::ranges::move(image_sources(model, chosen.entry.subgraph, path, options.images),
+                        std::back_inserter(sources));
+      continue;
+    }
     for (const fs::path& file : sample_files_at(path)) {
       for (SampleSource& source :
            about_file(file, [&] { return sources_in(model, destinations, file); })) {

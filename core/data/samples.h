@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -92,6 +93,18 @@ class Samples {
   int64_t size_ = 0;
 };
 
+/// How a photo becomes an input: value = (pixel - mean) / deviation, for pixels from 0 to 255.
+struct ImageOptions {
+  /// Keeps the middle in its proportions, where otherwise the whole photo is stretched.
+  bool crop = false;
+  bool bgr = false;
+  /// In the order of the input's channels. A grey input uses the first.
+  std::array<float, 3> mean = {0, 0, 0};
+  std::array<float, 3> deviation = {255, 255, 255};
+
+  bool operator==(const ImageOptions&) const = default;
+};
+
 struct SampleOptions {
   /// Each file is one sequence. Feeds imply this.
   bool sequences = false;
@@ -99,6 +112,10 @@ struct SampleOptions {
   std::vector<std::string> feeds;
   /// Without this, a file is used for every signature that it fits.
   std::string signature;
+  /// The paths are photos, to be read like this. Without it, photos need a model that says how.
+  std::optional<ImageOptions> images;
+
+  bool operator==(const SampleOptions&) const = default;
 };
 
 /// The path itself, or a folder's array files with "frame2" before "frame10".
@@ -106,7 +123,8 @@ std::vector<std::filesystem::path> sample_files_at(const std::filesystem::path& 
 
 /// Samples from .npy and .npz files, and from folders of them in the order of their names. Arrays
 /// go to inputs by signature name, tensor name or position, with samples along the first axis; an
-/// array called `labels` holds labels. Only the files' headers are read here.
+/// array called `labels` holds labels. Only the files' headers are read here. Photos are taken
+/// too; see images.h.
 /// Throws FileError with the cause if one does not fit the model, or if there are no samples.
 Samples load_samples(const Model& model, const std::vector<std::filesystem::path>& paths,
                      const SampleOptions& options = {});

@@ -82,7 +82,8 @@ class DiagramBuilder {
     for (const ScopeId scope : scopes.ids()) {
       if (scope == Scopes::kRoot) continue;
       const ScopeId outer = outermost_fold[scopes[scope].parent];
-      const bool folds_here = !outer.valid() && diagram_.request.folded.contains(scope);
+      const bool folds_here =
+          !outer.valid() && diagram_.request.folded.contains(scopes[scope].path);
       outermost_fold[scope] = folds_here ? scope : outer;
     }
     IdVector<ScopeId, NodeId> groups(scopes.size());

@@ -17,10 +17,13 @@ using NodeId = Id<struct NodeTag>;
 struct DiagramRequest {
   std::shared_ptr<const Model> model;
   SubgraphId subgraph{0};
-  std::set<ScopeId> folded;
+  /// The paths of the scopes to show as one box each.
+  std::set<std::string> folded;
   /// Shows a constant that is stored as float16, quantized or sparse as a row of the op that uses
   /// it, in place of the DEQUANTIZE and DENSIFY ops that unpack it.
   bool hide_unpacking = true;
+
+  bool operator==(const DiagramRequest&) const = default;
 };
 
 /// One subgraph as boxes and lines. It holds no text and nothing of a plan, so that editing a

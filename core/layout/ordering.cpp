@@ -27,14 +27,6 @@ void fill_rows(Hierarchy& hierarchy) {
   }
 }
 
-std::vector<int32_t> places_in_rows(const Hierarchy& hierarchy) {
-  std::vector<int32_t> place(hierarchy.row_of.size());
-  for (const auto& row : hierarchy.rows) {
-    for (int32_t i = 0; i < std::ssize(row); ++i) place[row[i]] = i;
-  }
-  return place;
-}
-
 /// Sorts each row by the mean place of its neighbours in the row just sorted. A vertex without
 /// such neighbours keeps its place.
 void sweep(Hierarchy& hierarchy, bool downwards) {
@@ -49,12 +41,7 @@ void sweep(Hierarchy& hierarchy, bool downwards) {
     keys.clear();
     for (const int32_t vertex : row) {
       if (towards[vertex].empty()) continue;
-      double sum = 0;
-      for (const int32_t index : towards[vertex]) {
-        const Hierarchy::Segment& segment = hierarchy.segments[index];
-        sum += place[downwards ? segment.upper : segment.lower];
-      }
-      keys.emplace_back(sum / static_cast<double>(towards[vertex].size()), place[vertex]);
+      keys.emplace_back(mean_place(hierarchy, place, vertex, downwards), place[vertex]);
     }
     std::ranges::sort(keys);
     before = row;
@@ -67,6 +54,24 @@ void sweep(Hierarchy& hierarchy, bool downwards) {
 }
 
 }  // namespace
+
+std::vector<int32_t> places_in_rows(const Hierarchy& hierarchy) {
+  std::vector<int32_t> place(hierarchy.row_of.size());
+  for (const auto& row : hierarchy.rows) {
+    for (int32_t i = 0; i < std::ssize(row); ++i) place[row[i]] = i;
+  }
+  return place;
+}
+
+double mean_place(const Hierarchy& hierarchy, const std::vector<int32_t>& place, int32_t vertex,
+                  bool above) {
+  const auto segments = (above ? hierarchy.above : hierarchy.below)[vertex];
+  double sum = 0;
+  for (const int32_t index : segments) {
+    sum += place[above ? hierarchy.segments[index].upper : hierarchy.segments[index].lower];
+  }
+  return sum / static_cast<double>(std::max<size_t>(segments.size(), 1));
+}
 
 // Two segments cross when their lower ends are in the opposite order to their upper ends. A
 // Fenwick tree counts those inversions.

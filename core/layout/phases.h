@@ -55,6 +55,12 @@ struct Hierarchy {
 
 Hierarchy assign_rows(const Graph& graph);
 
+/// Each vertex's position in its row.
+std::vector<int32_t> places_in_rows(const Hierarchy& hierarchy);
+/// The mean of those for a vertex's neighbours above or below; 0 if it has none.
+double mean_place(const Hierarchy& hierarchy, const std::vector<int32_t>& place, int32_t vertex,
+                  bool above);
+
 /// Reorders `hierarchy.rows`.
 void reduce_crossings(Hierarchy& hierarchy, const Progress& progress);
 int64_t count_crossings(const Hierarchy& hierarchy);

@@ -35,27 +35,23 @@ std::vector<int32_t> join_columns(const Hierarchy& hierarchy) {
   const std::vector<int32_t> before = chain_lengths(hierarchy, true);
   const std::vector<int32_t> after = chain_lengths(hierarchy, false);
   std::vector<int32_t> column(before.size());
-  std::vector<int32_t> place(before.size());
-  std::vector<std::tuple<int32_t, int32_t, int32_t>> wishes;
+  const std::vector<int32_t> place = places_in_rows(hierarchy);
+  std::vector<double> fan_middle(before.size());
+  std::vector<std::tuple<int32_t, double, int32_t>> wishes;
   std::map<int32_t, int32_t> vertical;
   for (const auto& row : hierarchy.rows) {
     wishes.clear();
     for (int32_t i = 0; i < std::ssize(row); ++i) {
       const int32_t vertex = row[i];
       column[vertex] = vertex;
-      place[vertex] = i;
+      fan_middle[vertex] = mean_place(hierarchy, place, vertex, false);
+      const double middle = mean_place(hierarchy, place, vertex, true);
       for (const int32_t index : hierarchy.above[vertex]) {
         const int32_t upper = hierarchy.segments[index].upper;
         const bool lane = hierarchy.is_lane(upper) && hierarchy.is_lane(vertex);
         // Of equal branches the middle one goes straight, so that a fan looks like one.
-        const auto off_centre = [](std::span<const int32_t> fan, int32_t segment) {
-          const auto position = std::ranges::lower_bound(fan, segment) - fan.begin();
-          return static_cast<int32_t>(std::abs(2 * position + 1 - std::ssize(fan)));
-        };
-        wishes.emplace_back(
-            lane ? -kFar : -before[upper] - after[vertex],
-            off_centre(hierarchy.below[upper], index) + off_centre(hierarchy.above[vertex], index),
-            index);
+        const double off_centre = std::abs(i - fan_middle[upper]) + std::abs(place[upper] - middle);
+        wishes.emplace_back(lane ? -kFar : -before[upper] - after[vertex], off_centre, index);
       }
     }
     std::ranges::sort(wishes);

@@ -205,8 +205,9 @@ Recipe read_extended(const JsonNode& root) {
 
 }  // namespace
 
-Recipe parse_recipe(std::string_view json) {
-  const JsonNode root = JsonNode::parse(json);
+Recipe parse_recipe(std::string_view json) { return read_recipe(JsonNode::parse(json)); }
+
+Recipe read_recipe(const JsonNode& root) {
   if (root.is_object()) return read_extended(root);
   Recipe recipe;
   for (const JsonNode& rule : root.items()) recipe.rules.add(read_rule(rule));

@@ -47,6 +47,13 @@ TEST(Layout, KeepsTheMainChainStraightPastSkipConnections) {
   }
 }
 
+TEST(Layout, CentresAFanOfEqualBranches) {
+  const Layout layout =
+      lay_out(boxes_linked(5, {{0, 1}, {0, 2}, {0, 3}, {1, 4}, {3, 4}, {2, 4}}), {});
+  EXPECT_EQ(layout.boxes[0].left, layout.boxes[2].left);
+  EXPECT_EQ(layout.boxes[4].left, layout.boxes[2].left);
+}
+
 TEST(Layout, UntanglesWhatTheFirstOrderCrosses) {
   Hierarchy hierarchy = assign_rows(boxes_linked(6, {{0, 3}, {0, 4}, {1, 5}, {2, 3}, {1, 4}}));
   reduce_crossings(hierarchy, {});
@@ -128,7 +135,7 @@ TEST(Scopes, LeaveOutLevelsThatGroupNothing) {
 }
 
 TEST(Diagram, AFoldedScopeIsOneNode) {
-  const Diagram diagram({.model = two_blocks(), .folded = {ScopeId(2)}}, {});
+  const Diagram diagram({.model = two_blocks(), .folded = {"net/a"}}, {});
   EXPECT_EQ(diagram.nodes.size(), 5);
   EXPECT_EQ(diagram.node_of[OpId(0)], diagram.node_of[OpId(1)]);
   EXPECT_EQ(diagram.edges.size(), 4);
