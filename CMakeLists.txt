@@ -5,9 +5,10 @@ include(CTest)
 include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 
-find_package(Qt6 6.4 REQUIRED COMPONENTS Core Gui)
+find_package(Qt6 6.4 REQUIRED COMPONENTS Core Gui Widgets Svg PrintSupport)
 
 add_subdirectory(core)
+add_subdirectory(widgets)
 add_subdirectory(app)
 if(BUILD_TESTING)
   add_subdirectory(tests)

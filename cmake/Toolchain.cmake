@@ -47,6 +47,8 @@ set(QUANTLOUPE_STANDARD_HEADERS
     <algorithm> <array> <atomic> <cmath> <cstdint> <cstring> <filesystem> <functional> <map>
     <memory> <mutex> <numeric> <optional> <set> <span> <string> <unordered_map> <variant>
     <vector> <fmt/format.h> <flatbuffers/flatbuffers.h>)
+set(QUANTLOUPE_WINDOW_HEADERS ${QUANTLOUPE_STANDARD_HEADERS} <QtWidgets>
+                              ${PROJECT_SOURCE_DIR}/core/model/model.h)
 
 # Sets `variable` to every source file below the given folders.
 function(quantloupe_sources variable)
@@ -54,4 +56,24 @@ function(quantloupe_sources variable)
   list(TRANSFORM ARGN APPEND /*.h OUTPUT_VARIABLE headers)
   file(GLOB_RECURSE found CONFIGURE_DEPENDS ${sources} ${headers})
   set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
+# Compiles the files of each of a target's folders as one, which saves parsing and instantiating
+# the same templates for each. File-local names differ within a folder; see scripts/tidy.py.
+function(quantloupe_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "in_${group}")
+  endforeach()
+endfunction()
+
+# The window's code waits for a person or for Qt, so it gets only the optimisations that are
+# quick to compile.
+function(quantloupe_window_target target)
+  set_target_properties(${target} PROPERTIES AUTOMOC ON AUTOGEN_ORIGIN_DEPENDS OFF)
+  target_compile_options(${target} PRIVATE -Og)
+  quantloupe_compile_by_folder(${target})
 endfunction()

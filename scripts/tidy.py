@@ -8,10 +8,12 @@ compiles itself once per instruction set is checked alone.
 import argparse
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -29,17 +31,25 @@ def clang_options(command: str) -> tuple[str, ...]:
     return tuple(options)
 
 
+def compiled_sources(build: Path) -> Iterator[tuple[Path, str]]:
+    """Each source with its command, also where CMake has joined several into one file."""
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        file = Path(entry["file"])
+        joined = file.parent.name == "Unity"
+        for source in re.findall(r'#include "(.+)"', file.read_text()) if joined else [file]:
+            yield Path(source).resolve(), entry["command"]
+
+
 def group_sources(build: Path, folders: list[Path]) -> dict[Unit, list[Path]]:
     units: dict[Unit, list[Path]] = defaultdict(list)
     seen = set()
-    for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"]).resolve()
+    for source, command in compiled_sources(build):
         chosen = any(source.is_relative_to(folder) for folder in folders)
         if source in seen or source.is_relative_to(build) or not chosen:
             continue
         seen.add(source)
         alone = "HWY_TARGET_INCLUDE" in source.read_text()
-        units[source if alone else source.parent, clang_options(entry["command"])].append(source)
+        units[source if alone else source.parent, clang_options(command)].append(source)
     return units
 
 
