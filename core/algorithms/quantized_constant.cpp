@@ -71,7 +71,8 @@ QuantizedConstant quantize_weights(const PreparedModel& model, TensorRef ref, Da
     zero_points.assign(parameters.zero_points.begin(), parameters.zero_points.end());
   Buffer data = in_packets(
       std::move(floats), type, 8,
-      [type, scales = parameters.scales, zero_points, grid = weight_grid(type, form.symmetric, form.algorithm == Algorithm::kWeightRecovery),
+      [type, scales = parameters.scales, zero_points,
+       grid = weight_grid(type, form.symmetric, form.algorithm == Algorithm::kWeightRecovery),
        channels = channels_along(model.model().tensor(ref).shape, form.axis)](
           int64_t first, std::span<float> values, std::byte* out) {
         round_and_pack(values, first, channels, scales.data(),

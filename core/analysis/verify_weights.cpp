@@ -71,7 +71,8 @@ void check_lowest_nibble(const CheckedOp& checked) {
   std::vector<uint8_t> pairs(
       std::min({stored.size(), storage_bytes(weights.type, weights.elements()), kBytesRead}));
   stored.read(0, std::as_writable_bytes(std::span(pairs)));
-  if (std::ranges::none_of(pairs, [](uint8_t two) { return two % 16 == 8 || two / 16 == 8; })) return;
+  if (std::ranges::none_of(pairs, [](uint8_t two) { return two % 16 == 8 || two / 16 == 8; }))
+    return;
   checked.error("weight-range", "has int4 weights of -8, which its built-in kernel reads as +8");
 }
 

@@ -63,7 +63,8 @@ class DemandCollector {
           planning_.is_float(operands[i]) && planning_.is_constant(operands[i]) &&
           planning_.links.producer(operands[i]).valid()) {
         demand.form = demand.stored = {DataType::FLOAT32, UnpackedForm()};
-        demand.reason = {Cause::kNoKernel, "{} takes it as float, and LiteRT Micro cannot unpack it.",
+        demand.reason = {Cause::kNoKernel,
+                         "{} takes it as float, and LiteRT Micro cannot unpack it.",
                          planning_.ref(op)};
       }
       if (demand.reason.empty()) {

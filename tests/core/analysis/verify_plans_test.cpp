@@ -49,7 +49,8 @@ class RandomRequest {
   Options fused(std::string_view table) {
     return Options(table).with("fused_activation_function", below(2) * below(4));
   }
-  TensorId op(OpCode code, std::vector<TensorId> inputs, Options options = {}, Shape shape = {}) {
+  TensorId op(OpCode code, std::vector<TensorId> inputs, Options options = {},
+              const Shape& shape = {}) {
     return g_.op(code, std::move(inputs), name(), shape.empty() ? shape_ : shape,
                  std::move(options));
   }

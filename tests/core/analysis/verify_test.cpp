@@ -28,8 +28,8 @@ std::string broken_rules(const Model& model, Target target = Target::kLiteRt) {
 struct OneOp {
   OneOp(OpCode code, int operands, DataType type = INT8, const Shape& shape = {1, 4},
         Options options = {}) {
-    std::vector<TensorId> inputs;
-    for (int i = 0; i < operands; ++i) inputs.push_back(g.input("x", shape));
+    std::vector<TensorId> inputs(operands);
+    for (TensorId& input : inputs) input = g.input("x", shape);
     result = g.op(code, inputs, "y", shape, std::move(options));
     for (Tensor& tensor : g.graph().tensors) {
       tensor.type = type;
