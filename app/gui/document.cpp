@@ -211,9 +211,11 @@ void Document::plan() {
                                                   state.assessment.get());
       },
       [this](std::shared_ptr<const Assessment> assessment) {
-        snapshot_.assessment = std::move(assessment);
+        std::swap(snapshot_.assessment, assessment);
         snapshot_.recipe_fault.clear();
         Q_EMIT changed();
+        // Freeing a large plan takes long enough to be felt.
+        freeing_.start([old = std::move(assessment)](Progress&) { return true; }, [](bool) {});
       });
 }
 

@@ -105,6 +105,7 @@ class Document : public QObject {
   Job exporting_{this};
   Job saving_{this};
   Job writing_{this};
+  Job freeing_{this};
 };
 
 }  // namespace ql::ui

@@ -71,6 +71,8 @@ MainWindow::MainWindow()
   connect_panel(graph_);
   connect(graph_, &GraphPanel::picked, &document_, &Document::select);
   connect(graph_, &GraphPanel::outcome_needed, &document_, &Document::quantize);
+  connect(&document_, &Document::failed, graph_, &GraphPanel::stop_awaiting_outcome);
+  connect(status_, &StatusBar::cancel_requested, graph_, &GraphPanel::stop_awaiting_outcome);
   connect(start_, &StartPage::open_requested, &files_, &FileCommands::ask_and_open);
   connect(start_, &StartPage::example_requested, &files_, &FileCommands::open_example);
   connect(status_, &StatusBar::cancel_requested, &document_, &Document::cancel_jobs);

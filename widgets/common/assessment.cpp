@@ -58,20 +58,27 @@ Assessment::Assessment(const PreparedModel& model, Settings chosen, Plan made,
 
 void Assessment::count_rule_uses(const Model& model) {
   rule_uses.resize(settings.recipe.rules.size());
-  for (const SubgraphId id : plan.subgraphs.ids()) {
-    for (OpId op = kInputOp; op.value < std::ssize(plan.subgraphs[id].ops); ++op.value) {
-      const OpPlan& decided = plan.op({id, op});
-      if (decided.repaired) repaired.push_back({id, op});
-      // Inputs and outputs count only for the rules that name them, so "*" counts ops.
-      const auto counts = [&](RuleId rule) {
-        return op.valid() || settings.recipe.rules[rule].operation != "*";
-      };
-      if (decided.rule.valid() && counts(decided.rule)) ++rule_uses[decided.rule].wins;
-      for (const auto& candidate : matcher.candidates(model, {id, op})) {
-        if (counts(candidate.rule)) ++rule_uses[candidate.rule].matches;
-      }
+  const auto each_op = [&](const auto& visit) {
+    for (const SubgraphId id : plan.subgraphs.ids()) {
+      for (OpId op = kInputOp; op.value < std::ssize(plan.subgraphs[id].ops); ++op.value)
+        visit(OpRef{id, op});
     }
-  }
+  };
+  // Inputs and outputs count only for the rules that name them, so "*" counts ops.
+  const auto counts = [&](OpRef op, RuleId rule) {
+    return rule.valid() && (op.op.valid() || settings.recipe.rules[rule].operation != "*");
+  };
+  each_op([&](OpRef op) {
+    const OpPlan& decided = plan.op(op);
+    if (decided.repaired) repaired.push_back(op);
+    if (counts(op, decided.rule)) ++rule_uses[decided.rule].wins;
+  });
+  if (std::ranges::count(rule_uses, 0, &RuleUse::wins) == 0) return;
+  each_op([&](OpRef op) {
+    for (const auto& candidate : matcher.candidates(model, op)) {
+      if (counts(op, candidate.rule)) ++rule_uses[candidate.rule].matches;
+    }
+  });
 }
 
 void Assessment::list_steps(SubgraphId id) {

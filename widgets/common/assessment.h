@@ -25,6 +25,7 @@ class Assessment {
   };
 
   struct RuleUse {
+    /// Counted only if some rule decides nothing, since it takes a second round of matching.
     int matches = 0;
     int wins = 0;
   };

@@ -111,13 +111,21 @@ const Tensor* tensor_at(const Subgraph& subgraph, TensorId id) {
 }  // namespace
 
 OpKind kind_of(OpCode code) {
-  const auto among = [code](const auto& codes) { return std::ranges::count(codes, code) > 0; };
-  if (among(kLayers)) return OpKind::kLayer;
-  if (among(kArithmetics)) return OpKind::kArithmetic;
-  if (among(kActivations)) return OpKind::kActivation;
-  if (among(kShapes)) return OpKind::kShape;
-  if (among(kPoolings)) return OpKind::kPooling;
-  return among(kConversions) ? OpKind::kConversion : OpKind::kOther;
+  static const auto kinds = [] {
+    std::array<OpKind, static_cast<size_t>(OpCode::MAX) + 1> all{};
+    const auto fill = [&](const auto& codes, OpKind kind) {
+      for (const OpCode each : codes) all[static_cast<size_t>(each)] = kind;
+    };
+    fill(kLayers, OpKind::kLayer);
+    fill(kArithmetics, OpKind::kArithmetic);
+    fill(kActivations, OpKind::kActivation);
+    fill(kShapes, OpKind::kShape);
+    fill(kPoolings, OpKind::kPooling);
+    fill(kConversions, OpKind::kConversion);
+    return all;
+  }();
+  const auto index = static_cast<size_t>(code);
+  return index < kinds.size() ? kinds[index] : OpKind::kOther;
 }
 
 QString operand_name(const Subgraph& subgraph, OpId id, int operand) {

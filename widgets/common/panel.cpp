@@ -17,6 +17,8 @@ Panel::Panel(const QString& title) {
 void Panel::present(const Snapshot& snapshot, const Selection& selection) {
   pending_.model |= snapshot.prepared != snapshot_.prepared;
   pending_.snapshot |= snapshot != snapshot_;
+  pending_.plan |= pending_.model || snapshot.assessment != snapshot_.assessment ||
+                   snapshot.recipe_fault != snapshot_.recipe_fault;
   pending_.selection |= pending_.model || selection != selection_;
   snapshot_ = snapshot;
   selection_ = selection;
@@ -34,7 +36,7 @@ void Panel::showEvent(QShowEvent*) { catch_up(); }
 void Panel::changeEvent(QEvent* event) {
   if (event->type() != QEvent::PaletteChange) return;
   // Not at once: Qt is in the middle of restyling the widgets that a refresh replaces.
-  pending_.snapshot = pending_.theme = true;
+  pending_.snapshot = pending_.plan = pending_.theme = true;
   QMetaObject::invokeMethod(
       this, [this] { present(snapshot_, selection_); }, Qt::QueuedConnection);
 }

@@ -36,6 +36,8 @@ class Panel : public QWidget {
   struct Changes {
     bool model = false;
     bool snapshot = false;
+    /// The assessment, or the colours that it is shown in.
+    bool plan = false;
     bool selection = false;
     bool theme = false;
   };

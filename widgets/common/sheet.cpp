@@ -143,7 +143,10 @@ QString Sheet::link(const QString& text, const Phrase::Link& target) {
 
 QString Sheet::sentences(const Model& model, const Reason& why) {
   QString html;
-  for (const Phrase& phrase : why.phrases(model)) html += link(shown(phrase.text), phrase.link);
+  for (const Phrase& phrase : why.phrases(model)) {
+    const bool is_name = std::holds_alternative<TensorRef>(phrase.link);
+    html += link(is_name ? brief(phrase.text) : shown(phrase.text), phrase.link);
+  }
   return html;
 }
 

@@ -1,6 +1,7 @@
 #include "widgets/common/wording.h"
 
 #include <QFile>
+#include <QRegularExpression>
 #include <cmath>
 
 #include "core/support/text.h"
@@ -18,6 +19,13 @@ QString shown(std::string_view text, size_t most) {
     }
   }
   return text.size() > most ? result + "…" : result;
+}
+
+QString brief(std::string_view name, qsizetype most) {
+  QString text = shown(name);
+  static const QRegularExpression modules(R"((?<=^|/|')(?:[\w<>]+\.)+(?=[A-Z]))");
+  if (text.count('.') > 2) text.remove(modules);
+  return text.size() > most ? "…" + text.right(most - 1) : text;
 }
 
 QString escaped(std::string_view text) { return shown(text).toHtmlEscaped(); }
@@ -74,15 +82,15 @@ QString formula_of(const Tensor& tensor) {
 QString tensor_title(const Subgraph& subgraph, TensorId tensor) {
   const std::string_view name = subgraph.tensors[tensor].name;
   return name.empty() ? QString("tensor #%1").arg(tensor.value)
-                      : shown(name.substr(0, name.find(';', 1)), 300);
+                      : brief(name.substr(0, name.find(';', 1)));
 }
 
 QString subgraph_title(const Model& model, SubgraphId subgraph) {
   for (const Signature& signature : model.signatures) {
-    if (signature.subgraph == subgraph && !signature.key.empty()) return shown(signature.key, 60);
+    if (signature.subgraph == subgraph && !signature.key.empty()) return shown(signature.key, 28);
   }
   const std::string& name = model.subgraphs[subgraph].name;
-  if (!name.empty()) return shown(name, 60);
+  if (!name.empty()) return shown(name, 20);
   return subgraph.value == 0 ? "main" : QString("subgraph %1").arg(subgraph.value);
 }
 

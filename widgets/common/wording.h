@@ -12,6 +12,9 @@ namespace ql::ui {
 
 /// With control and direction characters spelled out, and cut after `most` bytes.
 QString shown(std::string_view text, size_t most = 2000);
+/// A name short enough for a title or a list. A long one loses the module paths that PyTorch puts
+/// before each level, and then its start.
+QString brief(std::string_view name, qsizetype most = 64);
 /// shown(), for use inside rich text.
 QString escaped(std::string_view text);
 /// A tooltip that shows `text` as it is. Qt would guess whether a bare one is markup.
@@ -31,7 +34,7 @@ QString decibels(double snr);
 QString shape_text(const Tensor& tensor);
 /// "0.021 × (q + 128)", or how many scales there are; empty for a tensor that is not quantized.
 QString formula_of(const Tensor& tensor);
-/// Its name up to the first ';', or "tensor #3".
+/// brief() of its name up to the first ';', or "tensor #3".
 QString tensor_title(const Subgraph& subgraph, TensorId tensor);
 /// Its signature's key, else its name, else "subgraph 2".
 QString subgraph_title(const Model& model, SubgraphId subgraph);

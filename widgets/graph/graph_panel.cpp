@@ -3,6 +3,7 @@
 #include <QBoxLayout>
 #include <QButtonGroup>
 #include <QLabel>
+#include <QTextDocumentFragment>
 #include <QToolButton>
 
 #include "widgets/common/controls.h"
@@ -99,6 +100,10 @@ void GraphPanel::set_colour_by(ColourBy by) {
 Stage GraphPanel::stage() const {
   const auto chosen = static_cast<Stage>(stages_->checkedId());
   return chosen == Stage::kExported && !snapshot().fresh_outcome() ? Stage::kPlan : chosen;
+}
+
+void GraphPanel::stop_awaiting_outcome() {
+  stages_->button(static_cast<int>(stage()))->setChecked(true);
 }
 
 void GraphPanel::refresh(Changes changes) {
@@ -245,7 +250,7 @@ void GraphPanel::update_breadcrumbs() {
   for (ScopeId scope = common_scope(); scope != Scopes::kRoot;) {
     const Scopes& scopes = diagram()->scopes;
     const ScopeId parent = scopes[scope].parent;
-    crumbs.prepend(crumb('s', scope.value, shown(scopes.within(parent, scopes[scope].path), 40)));
+    crumbs.prepend(crumb('s', scope.value, brief(scopes.within(parent, scopes[scope].path), 24)));
     scope = parent;
   }
   SubgraphId inner = selection().subgraph;
@@ -259,6 +264,12 @@ void GraphPanel::update_breadcrumbs() {
     crumbs.prepend(crumb('g', inner.value, subgraph_title(model(), caller->subgraph)));
     inner = caller->subgraph;
   }
+  // The innermost levels are those that tell where one is.
+  const auto too_wide = [&] {
+    const QString plain = QTextDocumentFragment::fromHtml(crumbs.join(" - ")).toPlainText();
+    return fontMetrics().horizontalAdvance(plain) + 16 > breadcrumbs_->width();
+  };
+  while (!nested && crumbs.size() > 1 && too_wide()) crumbs.removeFirst();
   breadcrumbs_->setText("&nbsp;" + crumbs.join(faint(" &rsaquo; ")));
 }
 

@@ -30,6 +30,8 @@ class GraphPanel : public Panel {
   void reveal_selection();
   void highlight(const std::vector<OpId>& ops);
   void set_colour_by(ColourBy by);
+  /// Puts the switch back on the graph that is on show.
+  void stop_awaiting_outcome();
   void fold_all();
   void unfold_all();
   /// The innermost scope around the selection.

@@ -232,7 +232,7 @@ QString GraphView::tooltip(const Hit& hit) const {
   if (node.scope.valid()) {
     return shown(scene_.diagram->scopes[node.scope].path) + "\nDouble-click to unfold";
   }
-  return shown(op_label(subgraph, node.op)) + '\n' + shown(layout::op_name(subgraph, node.op), 300);
+  return shown(op_label(subgraph, node.op)) + '\n' + brief(layout::op_name(subgraph, node.op), 200);
 }
 
 bool GraphView::event(QEvent* event) {

@@ -76,8 +76,8 @@ class DetailPainter {
   void paint_stroke(const layout::Stroke& stroke) {
     // Lines one pixel wide take the rasteriser's fast path.
     const bool bold = stroke.net == scene_.selected_tensor.value;
-    painter_.setPen(QPen(line_colour(stroke), bold ? 2.4 : std::min(1.0, 1 / zoom_), Qt::SolidLine,
-                         Qt::FlatCap));
+    painter_.setPen(
+        QPen(line_colour(stroke), bold ? std::max(2.4, 2 / zoom_) : 0, Qt::SolidLine, Qt::FlatCap));
     painter_.setRenderHint(QPainter::Antialiasing);
     const QPointF from = to_qt(stroke.from);
     const QPointF to = to_qt(stroke.to);
@@ -173,7 +173,7 @@ class DetailPainter {
   void paint_group(const Diagram::Node& node, const QRectF& box) {
     const auto& scope = diagram_.scopes[node.scope];
     const double room = box.width() - 2 * kInset;
-    text(title_, colours_.text, box.topLeft() + QPointF(kInset, 18), shown(scope.path, 300), room,
+    text(title_, colours_.text, box.topLeft() + QPointF(kInset, 18), brief(scope.path), room,
          Qt::ElideLeft);
     text(small_, colours_.faint_text, box.bottomLeft() + QPointF(kInset, -7.5),
          shown(count_of(scope.op_count, "op") + ", " + format_bytes(scope.constant_bytes)), room);

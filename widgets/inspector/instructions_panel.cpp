@@ -44,6 +44,7 @@ QString route_to(const TensorPlan& plan, ConsumerOperand consumer) {
 InstructionsPanel::InstructionsPanel() : Panel("Instructions"), sheet_(fill_with_sheet()) {}
 
 void InstructionsPanel::refresh(Changes changes) {
+  if (!changes.plan && !changes.selection) return;
   sheet_->begin(!changes.selection);
   if (!snapshot().assessment) {
     sheet_->hint(snapshot().missing_plan().toHtmlEscaped());

@@ -72,7 +72,7 @@ void add_largest_scopes(Sheet& sheet, const Model& model, SubgraphId id, const S
   Facts lines;
   for (const layout::ScopeId scope : level) {
     if (lines.size() == kMostScopes || bytes(scope) == 0) break;
-    lines.emplace_back(sheet.link(shown(scopes[scope].path, 200),
+    lines.emplace_back(sheet.link(brief(scopes[scope].path, 40),
                                   std::bind_front(select, Selection{id, scopes.all_ops(scope)})),
                        escaped(format_bytes(bytes(scope))));
   }

@@ -67,7 +67,7 @@ QString PropertiesPanel::op_link(OpId op) {
 
 void PropertiesPanel::show_op(OpId id) {
   const Op& op = subgraph().ops[id];
-  sheet_->title(shown(op_label(subgraph(), id)), shown(layout::op_name(subgraph(), id), 300));
+  sheet_->title(shown(op_label(subgraph(), id)), brief(layout::op_name(subgraph(), id)));
   Facts rows = work_of(*snapshot().prepared, selection());
   rows.emplace_back("Version", QString::number(op.version));
   for (const SubgraphId called : op.called_subgraphs()) {
@@ -126,7 +126,7 @@ void PropertiesPanel::show_tensor(TensorRef ref) {
   sheet_->title(tensor_title(subgraph(), ref.tensor),
                 QString(tensor.is_variable ? "variable #%1" : "tensor #%1").arg(ref.tensor.value));
   Facts rows = {{"Shape", shape_text(tensor)}};
-  if (tensor.name.find(';') != std::string::npos)
+  if (!tensor.name.empty() && shown(tensor.name) != tensor_title(subgraph(), ref.tensor))
     rows.emplace_back("Full name", escaped(tensor.name));
   if (links.producer(ref.tensor).valid())
     rows.emplace_back("Written by", op_link(links.producer(ref.tensor)));

@@ -61,7 +61,7 @@ QString ConversionsPanel::caption() const {
 void ConversionsPanel::refresh(Changes changes) {
   const auto assessment = snapshot().assessment;
   const int count = assessment ? static_cast<int>(assessment->conversions.size()) : 0;
-  if (changes.snapshot) {
+  if (changes.plan) {
     table_->set_placeholder(assessment ? "This plan needs no requantize, copy or conversion."
                                        : snapshot().missing_plan());
     rows_->reset(count, [assessment, model = snapshot().prepared](int row, int column, int role) {

@@ -127,7 +127,8 @@ void ErrorsPanel::sort_rows() {
                   const OpComparison& op = *rows[row];
                   const Subgraph& graph = model->model().subgraphs[op.reference.subgraph];
                   if (column == kOpColumn) return shown(op_label(graph, op.reference.op));
-                  if (column > kTotalColumn) return shown(layout::op_name(graph, op.reference.op));
+                  if (column > kTotalColumn)
+                    return brief(layout::op_name(graph, op.reference.op), 200);
                   const Deviation& deviation = column == kOwnColumn ? op.own : op.total;
                   return deviation.count() == 0 ? "not measured" : decibels(snr_of(deviation));
                 });

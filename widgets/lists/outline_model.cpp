@@ -76,7 +76,7 @@ QVariant OutlineModel::data(const QModelIndex& index, int role) const {
   if (role == Qt::ToolTipRole) return plain_tooltip(shown(name) + '\n' + shown(about));
   const std::string_view own =
       scopes.within(ScopeId(static_cast<int64_t>(index.internalId())), name);
-  return shown(own.empty() ? about : own, 200);
+  return brief(own.empty() ? about : own);
 }
 
 }  // namespace ql::ui

@@ -153,7 +153,7 @@ void OutlinePanel::show_matches(std::vector<Match> matches) {
           return icon(match.op.valid() ? "op" : "tensor", theme().faint_text);
         if (role != Qt::DisplayRole && role != Qt::ToolTipRole) return {};
         if (!match.op.valid()) return tensor_title(graph, match.tensor);
-        const QString name = shown(layout::op_name(graph, match.op), 300);
+        const QString name = brief(layout::op_name(graph, match.op));
         const QString label = shown(op_label(graph, match.op));
         return name.isEmpty() ? label : role == Qt::DisplayRole ? name : name + '\n' + label;
       });

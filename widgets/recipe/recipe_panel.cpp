@@ -51,8 +51,9 @@ std::vector<OpRef> edited_ops(const PreparedModel& model, const Selection& selec
 RecipePanel::RecipePanel() : Panel("Recipe"), sheet_(fill_with_sheet()) {}
 
 void RecipePanel::refresh(Changes changes) {
-  sheet_->begin(!changes.selection);
   const std::vector<OpRef> ops = edited_ops(*snapshot().prepared, selection());
+  if (!ops.empty() && !changes.plan && !changes.selection) return;
+  sheet_->begin(!changes.selection);
   if (ops.empty()) {
     show_whole_model();
   } else if (snapshot().assessment) {
@@ -81,7 +82,7 @@ void RecipePanel::show_ops(const std::vector<OpRef>& ops) {
   const OpRef first = ops.front();
   if (ops.size() == 1) {
     sheet_->title(capitalised(shown(site_label(subgraph(), first.op))),
-                  first.op.valid() ? shown(layout::op_name(subgraph(), first.op), 200) : "");
+                  first.op.valid() ? brief(layout::op_name(subgraph(), first.op)) : "");
   } else {
     sheet_->title(shown(count_of(std::ssize(ops), "op")), scheme_census(assessment.plan, ops));
   }
@@ -107,7 +108,7 @@ void RecipePanel::show_ops(const std::vector<OpRef>& ops) {
   }
   const auto has_own_rule = [&](OpRef op) {
     const RuleId rule = assessment.plan.op(op).rule;
-    return rule.valid() && assessment.rule_uses[rule].matches == 1 &&
+    return rule.valid() && assessment.rule_uses[rule].wins == 1 &&
            (recipe.rules[rule].op || recipe.rules[rule].regex.starts_with('^'));
   };
   if (std::ranges::any_of(ops, has_own_rule)) {

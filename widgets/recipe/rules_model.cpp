@@ -43,8 +43,9 @@ QString RulesModel::fault_of(RuleId id) const {
   const RuleId later = assessment.matcher.replaced_by(id);
   if (later.valid()) return QString("replaced by rule %1").arg(later.value);
   const Assessment::RuleUse use = assessment.rule_uses[id];
-  if (use.matches == 0) return "matches nothing";
-  return use.wins > 0 ? "" : QString("matches %1, decides none").arg(use.matches);
+  if (use.wins > 0) return {};
+  return use.matches == 0 ? "matches nothing"
+                          : QString("matches %1, decides none").arg(use.matches);
 }
 
 QString RulesModel::rule_text(RuleId id, int column) const {
@@ -63,10 +64,7 @@ QString RulesModel::rule_text(RuleId id, int column) const {
     default: break;
   }
   if (!counted() || !fault_of(id).isEmpty()) return fault_of(id);
-  const Assessment::RuleUse use = snapshot_.assessment->rule_uses[id];
-  return QString("decides %1 of %2")
-      .arg(use.wins)
-      .arg(shown(count_of(use.matches, "match", "matches")));
+  return "decides " + shown(count_of(snapshot_.assessment->rule_uses[id].wins, "op"));
 }
 
 QString RulesModel::pin_text(const Pin& pin, int column) const {
