@@ -9,3 +9,5 @@ target_compile_definitions(quantloupe_test_support
 
 add_subdirectory(core)
 add_subdirectory(benchmarks/core)
+add_subdirectory(gui)
+add_subdirectory(benchmarks/window)

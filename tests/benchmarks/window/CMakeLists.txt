@@ -1,0 +1,3 @@
+add_executable(window_benchmark window_benchmark.cpp)
+target_link_libraries(window_benchmark PRIVATE quantloupe_window quantloupe_test_support)
+target_compile_options(window_benchmark PRIVATE -O0)
