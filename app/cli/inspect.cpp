@@ -2,6 +2,7 @@
 
 #include "app/cli/command.h"
 #include "app/cli/json_output.h"
+#include "core/format/litertlm.h"
 #include "core/format/tflite.h"
 #include "core/support/input_file.h"
 #include "core/support/text.h"
@@ -140,6 +141,10 @@ void print_interface(const Model& model) {
   }
 }
 
+void print_size(uint64_t bytes, const std::string& name) {
+  fmt::print("  {:>9}  {}\n", format_bytes(bytes), printable(name));
+}
+
 void print_model(const Model& model) {
   int64_t ops = 0;
   int64_t tensors = 0;
@@ -155,9 +160,6 @@ void print_model(const Model& model) {
   for (const auto& [type, count] : count_ops(model)) {
     fmt::print("  {:>9}  {}\n", count, printable(type));
   }
-  const auto print_size = [](uint64_t bytes, const std::string& name) {
-    fmt::print("  {:>9}  {}\n", format_bytes(bytes), printable(name));
-  };
   fmt::print("\nConstants\n");
   for (const auto& [type, bytes] : constant_bytes_by_type(model)) print_size(bytes, type);
   if (!model.metadata.empty()) fmt::print("\nMetadata\n");
@@ -171,6 +173,32 @@ void print_model(const Model& model) {
   }
 }
 
+Json bundle_json(const Bundle& bundle) {
+  Json sections = Json::array();
+  for (const Bundle::Section& section : bundle.sections) {
+    Json entry = {{"kind", section.kind()},
+                  {"model_type", section.model_type},
+                  {"bytes", section.end - section.begin}};
+    if (section.is_model()) entry["model"] = model_json(bundle.read_model(sections.size()));
+    sections.push_back(std::move(entry));
+  }
+  return {{"bundle_version", bundle.version}, {"sections", std::move(sections)}};
+}
+
+void print_bundle(const Bundle& bundle) {
+  std::map<size_t, Model> models;
+  for (const size_t section : bundle.models()) models[section] = bundle.read_model(section);
+  fmt::print("A bundle of version {}\n\nSections\n", bundle.version);
+  for (const Bundle::Section& section : bundle.sections) {
+    print_size(section.end - section.begin,
+               section.kind() + (section.model_type.empty() ? "" : " " + section.model_type));
+  }
+  for (const auto& [section, model] : models) {
+    fmt::print("\nModel {}\n", printable(bundle.name_of(section)));
+    print_model(model);
+  }
+}
+
 }  // namespace
 
 void add_inspect(CLI::App& program) {
@@ -180,9 +208,14 @@ void add_inspect(CLI::App& program) {
   };
   const auto arguments = std::make_shared<Arguments>();
   Command command(program, "inspect", "Show a model's inputs, outputs, ops and metadata");
-  command.option("MODEL", arguments->model, "A .tflite file", Command::kRequired);
+  command.option("MODEL", arguments->model,
+                 "A .tflite file, a .litertlm bundle, or BUNDLE#MODEL_TYPE", Command::kRequired);
   command.flag("--json", arguments->json, "Print every op and tensor as JSON");
   command.run([arguments](Progress&) {
+    if (is_bundle(arguments->model)) {
+      const Bundle bundle = read_bundle(arguments->model);
+      return arguments->json ? print_json(bundle_json(bundle)) : print_bundle(bundle);
+    }
     const Model model = read_tflite(arguments->model);
     if (arguments->json) {
       print_json(model_json(model));

@@ -9,6 +9,7 @@ void add_compare(CLI::App& program);
 void add_explain(CLI::App& program);
 void add_inspect(CLI::App& program);
 void add_ops(CLI::App& program);
+void add_optimize(CLI::App& program);
 void add_quantize(CLI::App& program);
 void add_recipe(CLI::App& program);
 void add_run(CLI::App& program);
@@ -19,5 +20,5 @@ int main(int argc, char** argv) {
   using namespace ql::cli;
   return run_program(argc, argv,
                      {add_inspect, add_run, add_calibrate, add_compare, add_explain, add_quantize,
-                      add_check, add_recipe, add_ops});
+                      add_optimize, add_check, add_recipe, add_ops});
 }

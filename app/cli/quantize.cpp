@@ -1,4 +1,5 @@
 #include "app/cli/settings_options.h"
+#include "core/format/tflite.h"
 #include "core/support/input_file.h"
 #include "core/support/output_file.h"
 #include "core/support/text.h"
@@ -45,6 +46,34 @@ void print_outcome(const Model& opened, const Plan& plan, const std::filesystem:
   print_surprises(opened, plan);
 }
 
+void print_result(const Model& opened, const Quantized& result, const std::filesystem::path& output,
+                  uint64_t bytes) {
+  print_warnings(opened, result.plan);
+  print_findings(result.findings);
+  print_outcome(opened, result.plan, output, bytes);
+}
+
+void quantize_bundle(const SettingsOptions& settings, const std::filesystem::path& output,
+                     Progress& progress) {
+  const Bundle bundle = read_bundle(settings.model());
+  std::vector<std::filesystem::path> inputs;
+  std::map<size_t, QuantizedSection> sections;
+  for (const auto& [section, request] : settings.load(bundle, inputs))
+    sections[section] = {request.model, quantize(request, progress)};
+  const uint64_t bytes = export_bundle(bundle, sections, output, inputs, progress);
+  fmt::print("{}: {} -> {}\n", printable(output.string()), format_bytes(bundle.file->size()),
+             format_bytes(bytes));
+  for (const size_t section : bundle.models()) {
+    if (!sections.contains(section)) {
+      fmt::print("{}: copied, as the recipe has nothing for it\n",
+                 printable(bundle.name_of(section)));
+      continue;
+    }
+    const auto& [opened, result] = sections.at(section);
+    print_result(opened->model(), result, bundle.name_of(section), tflite_size(result.model));
+  }
+}
+
 }  // namespace
 
 void add_quantize(CLI::App& program) {
@@ -55,15 +84,16 @@ void add_quantize(CLI::App& program) {
   const auto arguments = std::make_shared<Arguments>();
   Command command(program, "quantize", "Quantize a model and write it");
   arguments->settings.add_to(command);
-  command.option("-o,--output", arguments->output, "The .tflite file to write", Command::kRequired);
+  command.option("-o,--output", arguments->output, "The .tflite file or the bundle to write",
+                 Command::kRequired);
   command.run([arguments](Progress& progress) {
     refuse_to_overwrite(arguments->output, arguments->settings.input_files());
+    if (is_bundle(arguments->settings.model()))
+      return quantize_bundle(arguments->settings, arguments->output, progress);
     const QuantizeRequest request = arguments->settings.load();
     const Quantized result = quantize(request, progress);
     const uint64_t bytes = export_model(*request.model, result, arguments->output, {}, progress);
-    print_warnings(request.model->model(), result.plan);
-    print_findings(result.findings);
-    print_outcome(request.model->model(), result.plan, arguments->output, bytes);
+    print_result(request.model->model(), result, arguments->output, bytes);
   });
 }
 

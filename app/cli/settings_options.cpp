@@ -1,5 +1,7 @@
 #include "app/cli/settings_options.h"
 
+#include <set>
+
 #include "core/calibration/statistics_file.h"
 #include "core/recipe/recipe_json.h"
 #include "core/support/text.h"
@@ -20,16 +22,25 @@ void add_target_option(Command& command, std::string& key) {
   command.choice("--target", key, targets, "Where the model is to run (default: litert)");
 }
 
+void IoOption::add_to(Command& command, const std::string& help) {
+  command.choice("--io", word_, {"float", "int8", "uint8", "int16"}, help);
+}
+
+std::optional<DataType> IoOption::type() const {
+  return word_.empty() ? std::nullopt : std::optional(kIoTypes.at(word_));
+}
+
 void SettingsOptions::add_to(Command& command) {
-  command.option("MODEL", model_, "A .tflite file or a .qloupe project", Command::kRequired);
+  command.option("MODEL", model_,
+                 "A .tflite file, a .litertlm bundle, BUNDLE#MODEL_TYPE or a .qloupe project",
+                 Command::kRequired);
   command.option("--recipe", recipe_, "A preset, such as static_wi8_ai8, or a JSON file");
   samples_.add_to(command, Command::kOptional);
   command.option("--stats", statistics_,
                  "Saved statistics to take ranges from, instead of calibrating");
   command.choice("--ranges", ranges_, {kRangeMethodNames.begin(), kRangeMethodNames.end()},
                  "How to choose activations' ranges, whatever the recipe says");
-  command.choice("--io", io_, {"float", "int8", "uint8", "int16"},
-                 "The type of inputs and outputs, whatever the recipe says");
+  io_.add_to(command, "The type of inputs and outputs, whatever the recipe says");
   add_target_option(command, target_);
   command.flag("--no-refine", no_refine_, "Use min/max ranges and nearest rounding");
   command.threads_option();
@@ -38,17 +49,56 @@ void SettingsOptions::add_to(Command& command) {
 Project SettingsOptions::project() const {
   if (!is_project_path(model_) && recipe_.empty()) throw UsageError("--recipe is required");
   Project project = is_project_path(model_) ? read_project(model_) : Project{model_};
-  if (!recipe_.empty()) project.settings.recipe = load_recipe(recipe_);
   if (const auto target = target_named(target_)) project.settings.target = *target;
-  if (!io_.empty()) project.settings.io = kIoTypes.at(io_);
+  if (io_.type()) project.settings.io = io_.type();
   if (no_refine_) project.settings.refine = false;
   for (const auto& path : samples_.data) project.data.push_back({path, samples_.options});
   return project;
 }
 
 QuantizeRequest SettingsOptions::load() const {
-  const Project chosen = project();
-  QuantizeRequest request = {open_model(chosen.model), chosen.settings};
+  Project chosen = project();
+  if (!recipe_.empty()) chosen.settings.recipe = load_recipe(recipe_);
+  return request_for(open_model(chosen.model), chosen);
+}
+
+std::map<size_t, QuantizeRequest> SettingsOptions::load(
+    const Bundle& bundle, std::vector<std::filesystem::path>& inputs) const {
+  std::map<size_t, QuantizeRequest> requests;
+  std::set<std::filesystem::path> used;
+  std::map<std::filesystem::path, std::exception_ptr> misfits;
+  const auto keep_fitting = [&](std::vector<std::filesystem::path>& files, const auto& read) {
+    std::erase_if(files, [&](const std::filesystem::path& file) {
+      try {
+        read(file);
+        used.insert(file);
+        return false;
+      } catch (const Error&) {
+        misfits[file] = std::current_exception();
+        return true;
+      }
+    });
+  };
+  for (auto& [section, recipe] : recipes_for(bundle, load_recipe_map(recipe_, inputs))) {
+    const auto opened = std::make_shared<const PreparedModel>(bundle.read_model(section));
+    const Model& model = opened->model();
+    SettingsOptions own = *this;
+    keep_fitting(own.samples_.data,
+                 [&](const auto& file) { load_samples(model, {file}, samples_.options); });
+    keep_fitting(own.statistics_, [&](const auto& file) { load_statistics(model, {file}); });
+    Project chosen = own.project();
+    chosen.settings.recipe = std::move(recipe);
+    requests[section] = own.request_for(opened, chosen);
+  }
+  for (const auto& [file, failure] : misfits) {
+    if (!used.contains(file)) std::rethrow_exception(failure);
+  }
+  return requests;
+}
+
+QuantizeRequest SettingsOptions::request_for(std::shared_ptr<const PreparedModel> model,
+                                             const Project& chosen) const {
+  QuantizeRequest request = {std::move(model), chosen.settings};
   if (!chosen.data.empty()) request.samples = load_data(request.model->model(), chosen.data);
   if (!ranges_.empty()) {
     const auto method = std::ranges::find(kRangeMethodNames, ranges_) - kRangeMethodNames.begin();

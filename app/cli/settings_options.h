@@ -1,10 +1,20 @@
 #pragma once
 
 #include "app/cli/sample_arguments.h"
+#include "core/pipeline/bundle.h"
 #include "core/pipeline/project.h"
-#include "core/pipeline/quantize.h"
 
 namespace ql::cli {
+
+/// --io.
+class IoOption {
+ public:
+  void add_to(Command& command, const std::string& help);
+  std::optional<DataType> type() const;
+
+ private:
+  std::string word_;
+};
 
 /// The model and the SETTINGS that `quantize` and `explain` share.
 class SettingsOptions {
@@ -13,19 +23,26 @@ class SettingsOptions {
 
   /// Opens and reads everything that the options name.
   QuantizeRequest load() const;
+  /// The same for each model of a bundle that the recipe is for, by its section. A model gets the
+  /// data and the statistics that fit it. Adds the recipe files that it read to `inputs`.
+  std::map<size_t, QuantizeRequest> load(const Bundle& bundle,
+                                         std::vector<std::filesystem::path>& inputs) const;
+  const std::filesystem::path& model() const { return model_; }
   /// Those files, none of which an output may replace.
   std::vector<std::filesystem::path> input_files() const;
 
  private:
-  /// The project that MODEL names, or one for that model, with the options laid over it.
+  /// The project that MODEL names, or one for that model, with all options but the recipe.
   Project project() const;
+  QuantizeRequest request_for(std::shared_ptr<const PreparedModel> model,
+                              const Project& chosen) const;
 
   std::filesystem::path model_;
   std::string recipe_;
   SampleArguments samples_;
   std::vector<std::filesystem::path> statistics_;
   std::string ranges_;
-  std::string io_;
+  IoOption io_;
   std::string target_;
   bool no_refine_ = false;
 };

@@ -81,6 +81,31 @@ float clipped_scale(std::span<const float> values, DataType type, const WeightFo
       kLeastBound / levels);
 }
 
+/// For values that are multiples of `trained`, of which `widest` is the min/max scale: `trained` if
+/// they fit, and else the scale near `widest` that moves them least.
+float scale_after_training(std::span<const float> values, float trained, float widest, int levels) {
+  // Moving the lowest integer up by one costs less than rounding all the others anew.
+  const auto top = static_cast<float>(levels);
+  if (widest * top < trained * (top + 1.5F)) return trained;
+  const auto error_of = [&](float scale) {
+    double sum = 0;
+    double squares = 0;
+    for (const float value : values) {
+      const double error = value - scale * std::clamp(std::nearbyint(value / scale), -top, top);
+      sum += error;
+      squares += error * error;
+    }
+    // Inputs are mostly positive, so errors of one sign add up.
+    return squares + sum * sum;
+  };
+  std::pair best = {error_of(trained), trained};
+  for (int step = 0; step < 64; ++step) {
+    const float scale = widest * (1 + static_cast<float>(step) / 256);
+    best = std::min(best, {error_of(scale), scale});
+  }
+  return best.second;
+}
+
 }  // namespace
 
 Grid weight_grid(DataType type, bool symmetric, bool whole_nibble) {
@@ -140,6 +165,12 @@ Quantization weight_parameters(const PreparedModel& model, TensorRef weights, Da
                      [&](int64_t c, auto values) {
                        result.scales[c] = clipped_scale(values, type, form, form.energies);
                      });
+  }
+  if (!form.trained_scales.empty()) {
+    for_each_channel(model.values(weights), channels, [&](int64_t c, auto values) {
+      const float trained = form.trained_scales[c % form.trained_scales.size()];
+      result.scales[c] = scale_after_training(values, trained, result.scales[c], grid_of(type).max);
+    });
   }
   for (size_t c = 0; c < form.least_scales.size(); ++c) {
     result.scales[c] = std::max(result.scales[c], form.least_scales[c]);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/analysis/verify_op.h"
+#include "core/ops/kernel_limits.h"
 #include "core/support/error.h"
 
 namespace ql {
@@ -106,6 +107,7 @@ void check_op(const CheckedOp& checked, const IdVector<TensorId, bool>& faulty) 
       std::ranges::any_of(checked.op.outputs, is_faulty)) {
     return;
   }
+  if (is_recurrent(checked.op.code)) return check_recurrent(checked);
   if (checked.is_static()) check_scales(checked);
   if (checked.weights.valid()) check_weights(checked);
 }

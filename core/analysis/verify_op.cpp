@@ -32,6 +32,7 @@ CheckedOp::CheckedOp(const Model& checked, OpRef where, Target for_target,
   const bool indexed = takes_short_indices(op.code);
   for (int i = 0; i < std::ssize(op.inputs); ++i) {
     if (i == positions.operand || i == positions.bias_operand || !op.inputs[i].valid()) continue;
+    if (i > 0 && traits != nullptr && is_recurrent(op.code)) continue;
     if (holds_reals((*this)[op.inputs[i]], indexed && i > 0)) data.push_back(op.inputs[i]);
   }
   for (int i = 0; i < std::ssize(op.outputs); ++i) {

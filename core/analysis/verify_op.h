@@ -77,6 +77,8 @@ bool check_kernel(const CheckedOp& checked);
 /// These two expect an op whose quantized tensors all have sound parameters.
 void check_scales(const CheckedOp& checked);
 void check_weights(const CheckedOp& checked);
+/// Takes the place of those two for LSTM, SVDF and RNN.
+void check_recurrent(const CheckedOp& checked);
 /// The rules of targets other than plain LiteRT.
 void check_target(const CheckedOp& checked);
 /// Adds the ops that follow those which `findings` already leaves to the CPU.

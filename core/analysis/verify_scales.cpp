@@ -175,7 +175,6 @@ void check_comparison(const CheckedOp& checked) {
 
 void check_scales(const CheckedOp& checked) {
   const OpCode code = checked.op.code;
-  if (is_recurrent(code)) return;
   const bool complete = !checked.data.empty() && !checked.results.empty();
   if (code == OpCode::QUANTIZE && complete) check_ratios(checked);
   if (checked.traits == nullptr) return;

@@ -45,7 +45,7 @@ void check_on_micro(const CheckedOp& checked) {
     checked.error("micro-kernel", "converts {}{} to {}, which LiteRT Micro cannot",
                   from.quantization.per_channel() ? "per-channel " : "", type_name(from.type),
                   type_name(to.type));
-  } else if (checked.traits != nullptr && !is_recurrent(op.code)) {
+  } else if (checked.traits != nullptr) {
     check_micro_kernel(checked);
   } else if (is_recurrent(op.code) && checked.type() == DataType::FLOAT32 && checked.is_static()) {
     checked.error("hybrid",

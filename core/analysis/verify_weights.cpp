@@ -188,7 +188,7 @@ void check_rescaling(const CheckedOp& checked) {
 
 void check_weights(const CheckedOp& checked) {
   const bool is_static = checked.is_static();
-  if (is_recurrent(checked.op.code) || (!is_static && !checked.is_dynamic())) return;
+  if (!is_static && !checked.is_dynamic()) return;
   if (is_static && checked.traits->rule != ScaleRule::kFree) return;
   const Tensor& weights = checked[checked.weights];
   const int axis = channel_axis(checked.op, weights);

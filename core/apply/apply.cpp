@@ -84,14 +84,18 @@ class SubgraphWriter {
     for (const TensorId id : plan_.tensors.ids()) {
       for (const Instruction& step : plan_.tensors[id].instructions) carry_out(id, step);
     }
+    const std::map<TensorId, TensorId> bypasses = find_bypasses();
+    redirect(graph_.outputs, bypasses);
     keep_output_names();
     IdVector<OpId, bool> removed(graph_.ops.size());
     for (const OpId id : graph_.ops.ids()) {
       removed[id] = plan_.ops[id].removed;
+      if (!plan_.ops[id].intermediates.empty()) add_intermediates(id);
       if (plan_.ops[id].scheme.integer_compute) set_options(graph_.ops[id], plan_.ops[id].scheme);
     }
     editor_.finish(removed);
     for (Op& op : graph_.ops) {
+      redirect(op.inputs, bypasses);
       if (!op.origin.valid() || plan_.ops[op.origin].scheme.integer_compute) {
         op.version = std::max(op.version, version_for_types(graph_, op));
       }
@@ -106,8 +110,36 @@ class SubgraphWriter {
 
   void set_affine(TensorId id, const Form& form) {
     graph_.tensors[id].type = form.type;
+    const AffineForm* affine = form.affine();
     graph_.tensors[id].quantization =
-        Quantization::per_tensor(form.affine()->scale, form.affine()->zero_point);
+        affine != nullptr ? Quantization::per_tensor(affine->scale, affine->zero_point)
+                          : Quantization();
+  }
+
+  /// For the result of each bypassed op, the tensor that takes its place.
+  std::map<TensorId, TensorId> find_bypasses() {
+    std::map<TensorId, TensorId> bypasses;
+    for (const OpId id : plan_.ops.ids()) {
+      if (!plan_.ops[id].bypassed) continue;
+      redirect(graph_.ops[id].inputs, bypasses);
+      bypasses[graph_.ops[id].outputs[0]] = graph_.ops[id].inputs[0];
+    }
+    return bypasses;
+  }
+
+  static void redirect(std::vector<TensorId>& tensors, const std::map<TensorId, TensorId>& to) {
+    for (TensorId& tensor : tensors) {
+      if (const auto found = to.find(tensor); found != to.end()) tensor = found->second;
+    }
+  }
+
+  void add_intermediates(OpId id) {
+    std::vector<TensorId> tensors;
+    for (const Form& form : plan_.ops[id].intermediates) {
+      const std::string name = fmt::format("op{}_intermediate{}", id.value, tensors.size());
+      set_affine(tensors.emplace_back(graph_.tensors.add({.name = name, .shape = {0}})), form);
+    }
+    graph_.ops[id].intermediates = std::move(tensors);
   }
 
   void store_constant(TensorId original, TensorId id, const Form& form) {
@@ -221,9 +253,6 @@ Model apply_plan(const PreparedModel& opened, const Plan& plan, Progress& progre
                    GraphEditor(result, id, hadamard_buffers))
         .run();
   }
-  // This plan of a microcontroller's memory is for the tensors as they were.
-  std::erase_if(result.metadata,
-                [](const Metadata& entry) { return entry.name == "OfflineMemoryAllocation"; });
   drop_orphans(result, model.model());
   return result;
 }

@@ -1,6 +1,7 @@
 #include "core/calibration/calibrate.h"
 
 #include <chrono>
+#include <cmath>
 
 #include "core/calibration/tensor_recorder.h"
 #include "core/data/sample_runner.h"
@@ -52,6 +53,16 @@ class ModelRecorder {
     for (const TensorId output : program_.model().op(op).outputs) {
       if (output.valid()) rest_.blocked.emplace(TensorRef{op.subgraph, output}, obstacle.op);
     }
+  }
+
+  void record(OpRef op, int index, const Value& value) {
+    Range range;
+    for (const float each : value.as<float>()) {
+      if (std::isfinite(each)) range = range.joined({each, each});
+    }
+    const std::lock_guard lock(mutex_);
+    Range& known = rest_.inner_ranges[{op, index}];
+    known = known.joined(range);
   }
 
   /// The results of folded ops, which no run shows.
@@ -112,6 +123,9 @@ struct SampleObserver : Observer {
   SampleObserver(ModelRecorder& recorder, int64_t sample) : recorder(recorder), sample(sample) {}
 
   void tensor(TensorRef ref, const Value& value) override { recorder.record(ref, value, sample); }
+  void inner(OpRef op, int index, const Value& value) override {
+    recorder.record(op, index, value);
+  }
   bool skip(OpRef op, const Obstacle& obstacle) override {
     recorder.record(op, obstacle);
     return true;

@@ -60,6 +60,8 @@ Statistics merge(const Statistics& a, const Statistics& b) {
     const auto [found, added] = all.tensors.try_emplace(ref, tensor);
     if (!added && !tensor.constant) absorb(found->second, tensor);
   }
+  for (const auto& [key, range] : more.inner_ranges)
+    all.inner_ranges[key] = all.inner_ranges[key].joined(range);
   all.obstacles.insert(more.obstacles.begin(), more.obstacles.end());
   all.blocked.insert(more.blocked.begin(), more.blocked.end());
   all.samples.insert(all.samples.end(), more.samples.begin(), more.samples.end());

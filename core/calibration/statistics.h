@@ -56,6 +56,8 @@ class Statistics {
     std::vector<SampleRun> samples;
     /// The ranges are AEQ's moving averages, which the true extremes exceed.
     bool moving_averages = false;
+    /// Of values inside an op, by the op and the value's number; see LstmOperands.
+    std::map<std::pair<OpRef, int>, Range> inner_ranges;
     bool operator==(const Contents&) const = default;
   };
 

@@ -50,6 +50,13 @@ Array about_text(const Model& model, const Statistics::Contents& contents) {
     about["obstacles"].push_back(
         {{"subgraph", ref.subgraph.value}, {"op", ref.op.value}, {"message", message}});
   }
+  for (const auto& [key, range] : contents.inner_ranges) {
+    about["inner_ranges"].push_back({{"subgraph", key.first.subgraph.value},
+                                     {"op", key.first.op.value},
+                                     {"index", key.second},
+                                     {"min", range.min},
+                                     {"max", range.max}});
+  }
   const std::string text = about.dump(-1, ' ', false, Json::error_handler_t::replace);
   return table_of("about", std::vector<uint8_t>(text.begin(), text.end()));
 }
@@ -108,10 +115,19 @@ Statistics::Contents read_about(const Model& model, const std::string& hash,
     contents.samples.push_back({run["name"].text(), run["first"].integer(0, kMostSamples),
                                 run["count"].integer(0, kMostSamples)});
   }
+  const auto op_of = [&](const JsonNode& entry) {
+    const SubgraphId subgraph(entry["subgraph"].integer(0, std::ssize(model.subgraphs) - 1));
+    return OpRef{subgraph,
+                 OpId(entry["op"].integer(0, std::ssize(model.subgraphs[subgraph].ops) - 1))};
+  };
   for (const JsonNode& obstacle : about["obstacles"].items()) {
-    const SubgraphId subgraph(obstacle["subgraph"].integer(0, std::ssize(model.subgraphs) - 1));
-    const OpId op(obstacle["op"].integer(0, std::ssize(model.subgraphs[subgraph].ops) - 1));
-    contents.obstacles[{subgraph, op}] = obstacle["message"].text();
+    contents.obstacles[op_of(obstacle)] = obstacle["message"].text();
+  }
+  if (const auto inner = about.find("inner_ranges")) {
+    for (const JsonNode& entry : inner->items()) {
+      contents.inner_ranges[{op_of(entry), entry["index"].integer(0, INT32_MAX)}] = {
+          entry["min"].real(), entry["max"].real()};
+    }
   }
   return contents;
 }

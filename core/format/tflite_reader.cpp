@@ -2,6 +2,7 @@
 
 #include "core/format/attachments.h"
 #include "core/format/foreign_files.h"
+#include "core/format/litertlm.h"
 #include "core/format/options_codec.h"
 #include "core/format/soundness.h"
 #include "core/format/tflite.h"
@@ -245,10 +246,16 @@ class ModelReader {
 }  // namespace
 
 Model read_tflite(const std::filesystem::path& path) {
-  const auto file = std::make_shared<const InputFile>(path);
+  const auto [file, part] = split_part_name(path);
+  if (!part.empty() || is_bundle(file)) return read_bundled_model(file, part);
+  return read_tflite(std::make_shared<const InputFile>(path));
+}
+
+Model read_tflite(const std::shared_ptr<const InputFile>& file) {
   Model model;
-  about_file(
-      path, [&] { file->map([&](auto contents) { model = ModelReader(file, contents).read(); }); });
+  about_file(file->path(), [&] {
+    file->map([&](auto contents) { model = ModelReader(file, contents).read(); });
+  });
   return model;
 }
 

@@ -87,6 +87,14 @@ void fill_piece(const FileLayout& layout, uint64_t begin, std::span<std::byte> p
 
 uint64_t write_tflite(const Model& model, const std::filesystem::path& path, Progress& progress,
                       uint64_t inline_limit) {
+  OutputFile file(path);
+  const uint64_t size = write_tflite(model, file, 0, progress, inline_limit);
+  file.commit();
+  return size;
+}
+
+uint64_t write_tflite(const Model& model, const OutputFile& file, uint64_t start,
+                      Progress& progress, uint64_t inline_limit) {
   if (!model.unknown_content.empty()) {
     throw FileError(model.path(),
                     fmt::format("cannot be exported without losing what this version does not "
@@ -97,18 +105,16 @@ uint64_t write_tflite(const Model& model, const std::filesystem::path& path, Pro
   const Bytes archive =
       about_file(model.path(), [&] { return attachments_at(model.attachments, layout.end); });
 
-  OutputFile file(path);
   const auto size = static_cast<int64_t>(layout.end);
   progress.begin("Writing", size);
   parallel_for(size, kPieceBytes, [&](int64_t begin, int64_t end) {
     Bytes piece(end - begin);
     fill_piece(layout, begin, piece);
-    file.write_at(begin, piece);
+    file.write_at(start + begin, piece);
     progress.advance(end - begin);
   });
-  file.write_at(layout.end, archive);
+  file.write_at(start + layout.end, archive);
   progress.check();
-  file.commit();
   return layout.end + archive.size();
 }
 

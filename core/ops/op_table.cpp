@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "core/ops/recurrent.h"
+
 namespace ql {
 namespace {
 
@@ -109,6 +111,13 @@ constexpr auto kTable = std::to_array<OpTraits>({
   {TRANSPOSE_CONV,    kFree, kBoth | kD8,         kBoth,         kBoth, kA8, 2, 2, 0, {1, 3, 0, kEvery}},
   // In a static model the table is plain data with the scale of the result.
   {EMBEDDING_LOOKUP,  kSameAsInput, kBoth | kDynamic, kA8 | kD8,  kNo,   kNo, 3, 3, 0, {1, -1, 0, kDynamic}},
+
+  // Recurrent, with more operands than a row can describe; see recurrent.h.
+  {LSTM,                         kFree, kA8 | kD8, kNo, kNo, kNo, 1, 0, 0, {2, -1, 0, kNo}},
+  {RNN,                          kFree, kD8,       kNo, kNo, kNo, 1, 0, 0, {1, -1, 0, kNo}},
+  {SVDF,                         kFree, kA8 | kD8, kA8, kNo, kNo, 3, 0, 0, {1, -1, 0, kNo}},
+  {UNIDIRECTIONAL_SEQUENCE_LSTM, kFree, kA8 | kD8, kA8, kA8, kA8, 1, 0, 0, {2, -1, 0, kNo}},
+  {UNIDIRECTIONAL_SEQUENCE_RNN,  kFree, kD8,       kNo, kNo, kNo, 1, 0, 0, {1, -1, 0, kNo}},
 });
 // clang-format on
 
@@ -146,6 +155,7 @@ ScaleRule scale_rule_on(const OpTraits& traits, Target target) {
 Role role_of(const Subgraph& graph, const Op& op, int operand) {
   const Tensor& tensor = graph.tensors[op.inputs[operand]];
   if (const OpTraits* traits = find_traits(op.code); traits != nullptr && traits->has_weights()) {
+    if (is_recurrent(op.code)) return recurrent_role(op.code, operand);
     if (operand == traits->weights.operand) return Role::kWeight;
     if (operand == traits->weights.bias_operand) return Role::kBias;
   } else if (traits == nullptr && tensor.is_variable) {

@@ -34,6 +34,11 @@ int dynamic_version(const Op& op, const Tensor& weights) {
     case OpCode::FULLY_CONNECTED:
       if (weights.type == DataType::INT2) return 14;
       return per_channel || weights.type == DataType::INT4 ? 12 : asymmetric ? 9 : 3;
+    case OpCode::LSTM: return asymmetric ? 4 : 3;
+    case OpCode::SVDF: return asymmetric ? 4 : 2;
+    case OpCode::RNN:
+    case OpCode::UNIDIRECTIONAL_SEQUENCE_LSTM:
+    case OpCode::UNIDIRECTIONAL_SEQUENCE_RNN: return asymmetric ? 3 : 2;
     default: return 2;
   }
 }

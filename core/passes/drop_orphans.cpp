@@ -75,20 +75,43 @@ IdVector<Key, Key> compact(IdVector<Key, Item>& items, const IdVector<Key, bool>
   return renumbered;
 }
 
-}  // namespace
-
-void drop_orphans(Model& model, const Model& before) {
+/// Without `before`, everything counts as having been used.
+void drop(Model& model, const Model* before) {
   for (const SubgraphId id : model.subgraphs.ids()) {
     auto& tensors = model.subgraphs[id].tensors;
-    const auto renumbered = compact(tensors, used_tensors(before, id), used_tensors(model, id));
+    const auto renumbered =
+        compact(tensors, before != nullptr ? used_tensors(*before, id) : IdVector<TensorId, bool>(),
+                used_tensors(model, id));
     const auto renumber = [&](TensorId& tensor) { tensor = renumbered[tensor]; };
     for_each_operand(model, id, renumber);
     for (Tensor& tensor : tensors) for_each_block_part(tensor, renumber);
   }
   IdVector<BufferId, bool> used = used_buffers(model);
   used[BufferId(0)] = true;
-  const auto renumbered = compact(model.buffers, used_buffers(before), used);
+  const auto renumbered = compact(
+      model.buffers, before != nullptr ? used_buffers(*before) : IdVector<BufferId, bool>(), used);
   for_each_buffer_use(model, [&](BufferId& buffer) { buffer = renumbered[buffer]; });
+}
+
+/// This plan of a microcontroller's memory is for the tensors as they were.
+void drop_memory_plan(Model& model) {
+  std::erase_if(model.metadata,
+                [](const Metadata& entry) { return entry.name == "OfflineMemoryAllocation"; });
+}
+
+}  // namespace
+
+void drop_orphans(Model& model, const Model& before) {
+  drop_memory_plan(model);
+  drop(model, &before);
+}
+
+void drop_unused(Model& model) {
+  for (const SubgraphId id : model.subgraphs.ids()) {
+    const IdVector<TensorId, bool> used = used_tensors(model, id);
+    if (std::count(used.begin(), used.end(), false) > 0) drop_memory_plan(model);
+  }
+  drop(model, nullptr);
 }
 
 }  // namespace ql

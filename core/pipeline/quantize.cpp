@@ -44,13 +44,34 @@ std::vector<Finding> verify_export(const Model& model, const Plan& plan) {
   return findings;
 }
 
+/// An output that the samples feed back to an input is tied to it.
+QuantizeRequest with_feeds_tied(QuantizeRequest request) {
+  if (!request.samples) return request;
+  const Model& model = request.model->model();
+  std::vector<Tie>& ties = request.settings.recipe.ties;
+  for (const Samples::Piece& piece : request.samples->pieces()) {
+    const SubgraphId id = piece.source->subgraph;
+    for (const auto [output, input] : piece.source->feeds) {
+      const TensorRef from = {id, model.subgraphs[id].outputs[output]};
+      const TensorRef to = {id, model.subgraphs[id].inputs[input]};
+      const Tie tie = {from, to};
+      if (model.tensor(from).type == DataType::FLOAT32 &&
+          model.tensor(to).type == DataType::FLOAT32 && std::ranges::count(ties, tie) == 0) {
+        ties.push_back(tie);
+      }
+    }
+  }
+  return request;
+}
+
 }  // namespace
 
 std::shared_ptr<const PreparedModel> open_model(const std::filesystem::path& path) {
   return std::make_shared<const PreparedModel>(read_tflite(path));
 }
 
-Decision decide(const QuantizeRequest& request, Progress& progress) {
+Decision decide(const QuantizeRequest& given, Progress& progress) {
+  const QuantizeRequest request = with_feeds_tied(given);
   const PreparedModel& model = *request.model;
   return about_file(model.model().path(), [&] {
     Decision decision = {request.statistics};
@@ -65,9 +86,11 @@ Decision decide(const QuantizeRequest& request, Progress& progress) {
       if (decision.constraints.refinement || decision.plan.refinement) replan();
     };
     replan();
-    if (decision.plan.provisional && request.samples && !decision.statistics) {
-      decision.statistics =
-          std::make_shared<const Statistics>(calibrate(model.model(), *request.samples, progress));
+    // A model with quantizers needs no data: what they do not cover is inferred, or stays float.
+    if (decision.plan.provisional && (request.samples || model.has_quantizers()) &&
+        !decision.statistics) {
+      decision.statistics = std::make_shared<const Statistics>(
+          calibrate(model.model(), request.samples.value_or(Samples()), progress));
       replan();
     }
     if (!request.samples && !decision.statistics) return decision;
@@ -110,16 +133,21 @@ std::vector<std::string> export_obstacles(const PreparedModel& opened, const Qua
   return obstacles;
 }
 
-uint64_t export_model(const PreparedModel& opened, const Quantized& quantized,
-                      const std::filesystem::path& path,
-                      std::vector<std::filesystem::path> other_inputs, Progress& progress) {
+void require_exportable(const PreparedModel& opened, const Quantized& quantized,
+                        const std::filesystem::path& name) {
   const std::vector<std::string> obstacles = export_obstacles(opened, quantized);
   if (!obstacles.empty()) {
     std::string cause = "cannot be exported with these settings: " + obstacles.front();
     if (obstacles.size() > 1)
       cause += fmt::format(" ({} more)", count_of(std::ssize(obstacles) - 1, "problem"));
-    throw FileError(opened.model().path(), cause);
+    throw FileError(name, cause);
   }
+}
+
+uint64_t export_model(const PreparedModel& opened, const Quantized& quantized,
+                      const std::filesystem::path& path,
+                      std::vector<std::filesystem::path> other_inputs, Progress& progress) {
+  require_exportable(opened, quantized, opened.model().path());
   other_inputs.push_back(opened.model().path());
   refuse_to_overwrite(path, other_inputs);
   return write_tflite(quantized.model, path, progress);

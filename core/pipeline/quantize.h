@@ -54,6 +54,10 @@ Quantized quantize(const QuantizeRequest& request, Progress& progress);
 /// Why export_model() would refuse, as a sentence each; empty if it would not.
 std::vector<std::string> export_obstacles(const PreparedModel& opened, const Quantized& quantized);
 
+/// Throws the first of those, if there is one, about the file `name`.
+void require_exportable(const PreparedModel& opened, const Quantized& quantized,
+                        const std::filesystem::path& name);
+
 /// Writes the file atomically and returns its size. It never replaces the opened model or one of
 /// `other_inputs`.
 uint64_t export_model(const PreparedModel& opened, const Quantized& quantized,

@@ -2,8 +2,11 @@
 // travel forwards through ops that keep their input's scale, and backwards from ops that impose
 // their result's scale on all operands. No conflict is resolved here.
 
+#include "core/ops/kernel_limits.h"
 #include "core/plan/planning.h"
+#include "core/plan/recurrent_demands.h"
 #include "core/plan/scale_limits.h"
+#include "core/plan/stored_forms.h"
 #include "core/plan/weight_demands.h"
 
 namespace ql {
@@ -29,6 +32,8 @@ class DemandCollector {
       std::vector<Demand> demands(graph_.ops[id].inputs.size());
       if (planning_.is_static(id)) {
         demand_static(id, demands);
+      } else if (planning_.plan.ops[id].bypassed) {
+        demands[0] = demand_dissolved(planning_, id);
       } else if (planning_.plan.ops[id].scheme.mode() != Mode::kFloat) {
         demand_narrow_weights(id, demands);
       }
@@ -48,7 +53,12 @@ class DemandCollector {
     return {planning_.activation_type(op), planning_.plan.op(op).scheme.activations->symmetric};
   }
   bool is_quantized_port(TensorId id) const {
-    return planning_.is_float(id) && !planning_.float_ports.contains(id);
+    return planning_.is_float(id) && !planning_.float_ports.contains(id) && !keeps_its_type(id);
+  }
+  /// A port that came quantized changes only if the settings name a type.
+  bool keeps_its_type(TensorId port) const {
+    return planning_.adopted[port] &&
+           (!planning_.settings.io || planning_.prepared.caller(planning_.id));
   }
   TensorPlan& plan_of(TensorId id) { return planning_.plan.tensors[id]; }
 
@@ -56,6 +66,13 @@ class DemandCollector {
     for (int32_t i = 0; i < std::ssize(operands); ++i) {
       if (!operands[i].valid()) continue;
       Demand& demand = demands[i];
+      if (const auto carried = planning_.carried.find({op, i}); carried != planning_.carried.end())
+        demand = carried->second;
+      if (demand.reason.empty() && planning_.adopted[operands[i]] &&
+          (op.valid() || keeps_its_type(operands[i]))) {
+        demand.form = planning_.stored_form(operands[i]);
+        demand.reason = {Cause::kNothingToDo, "{} takes it as it came.", planning_.ref(op)};
+      }
       demand.consumer = {op, i};
       if (demand.form.affine() != nullptr && planning_.is_constant(operands[i]))
         demand.stored = demand.form;
@@ -79,11 +96,7 @@ class DemandCollector {
   }
 
   Form fitted(Range range, Numbers numbers, float least_scale) const {
-    const auto arithmetic =
-        planning_.settings.recipe.legacy_float_scales ? Arithmetic::kFloat : Arithmetic::kDouble;
-    const auto [scale, zero_point] =
-        fit_range(range, grid_of(numbers.type), numbers.symmetric, least_scale, arithmetic);
-    return {numbers.type, AffineForm{scale, zero_point}};
+    return planning_.fitted(range, numbers.type, numbers.symmetric, least_scale);
   }
 
   /// The same grid in the other 8-bit type, if `form` has one of them and `type` is the other.
@@ -99,9 +112,10 @@ class DemandCollector {
   /// The parameters that the tensor's own pin or range calls for.
   Form own_form(TensorId id, Numbers numbers, float least_scale) {
     const TensorFacts& facts = planning_.facts_of(id);
-    if (facts.exact && facts.exact->type == numbers.type) return *facts.exact;
-    if (const auto form = facts.exact ? with_other_sign(*facts.exact, numbers.type) : std::nullopt)
-      return *form;
+    if (facts.exact) {
+      const Form form = with_other_sign(*facts.exact, numbers.type).value_or(*facts.exact);
+      if (suits(form, numbers, 0)) return form;
+    }
     if (!facts.range) {
       planning_.whole.provisional = true;
       return {numbers.type, AffineForm{.unmeasured = id}};
@@ -115,6 +129,8 @@ class DemandCollector {
   Reason why_own_form(TensorId id, const Form& form) {
     const TensorFacts& facts = planning_.facts[id];
     const TensorRef ref = planning_.ref(id);
+    if (!facts.given.empty())
+      return Reason(facts.given.cause, "{} is {}.", ref, form).then(facts.given);
     if (facts.pinned()) {
       return Reason(Cause::kPinned, "{} is {}, as the pin on {} asks.", ref, form,
                     planning_.ref(facts.pinned_by))
@@ -295,7 +311,10 @@ class DemandCollector {
            scale});
     }
     Reason why(Cause::kSharedScale, "{} needs all its operands at one scale: {}.", ref, form);
-    if (real_result && planning_.facts[output].pinned()) {
+    if (real_result && !planning_.facts[output].given.empty()) {
+      why.then("That is the scale of {}.", planning_.ref(output))
+          .then(planning_.facts[output].given);
+    } else if (real_result && planning_.facts[output].pinned()) {
       why.then("The pin on {} sets it.", planning_.ref(planning_.facts[output].pinned_by));
     } else if (!common && joined) {
       why.then("The widest of them is {}.", planning_.ref(widest));
@@ -364,6 +383,11 @@ class DemandCollector {
   }
 
   void demand_static(OpId id, std::vector<Demand>& demands) {
+    if (is_recurrent(graph_.ops[id].code)) {
+      demand_data(id, demands, 0);
+      produce_freely(id, graph_.ops[id].outputs.front(), kLeastScale);
+      return demand_integer_recurrence(planning_, id, demands);
+    }
     switch (planning_.scale_rule(id)) {
       case ScaleRule::kSameAsInput: return demand_same_as_input(id, demands);
       case ScaleRule::kSameAsOutput: return demand_same_as_output(id, demands);
@@ -374,6 +398,7 @@ class DemandCollector {
   void demand_narrow_weights(OpId id, std::vector<Demand>& demands) {
     const Op& op = graph_.ops[id];
     const OpRef ref = planning_.ref(id);
+    if (is_recurrent(op.code)) return demand_narrow_recurrence(planning_, id, demands);
     WeightDemands wanted = demand_weights(planning_, id, {}, {});
     place(op, wanted, demands);
     if (wanted.transform == TransformedForm()) return;

@@ -56,6 +56,9 @@ struct WeightForm {
   bool lenient = false;
   /// Scales and integers that refinement chose, which take the algorithm's place.
   std::shared_ptr<const QuantizedConstant> refined;
+  /// The scales that the weights came with, one or one per channel; or none. A channel keeps its
+  /// scale if its values fit.
+  std::vector<float> trained_scales;
 
   auto operator<=>(const WeightForm&) const = default;
 };

@@ -56,8 +56,15 @@ class InstructionWriter {
     for (const Demand& demand : plan_.demands) all.push_back(&demand);
     if (planning_.is_constant(id_)) return write_constant(all);
     fold_requantize(planning_, id_);
-    if (plan_.produced.quantized()) {
-      const int64_t saved = bytes_in_form(shape_, plan_.produced) - bytes_in_form(shape_, {});
+    if (std::holds_alternative<UnpackedForm>(plan_.produced.detail)) {
+      add(Transformation::kQuantizeTensor, all, plan_.produced, plan_.origin);
+      return convert({}, all);
+    }
+    if (plan_.produced.quantized() && plan_.produced == planning_.stored_form(id_)) {
+      add(Transformation::kNoQuantize, all, {}, planning_.facts[id_].given);
+    } else if (plan_.produced.quantized()) {
+      const int64_t saved =
+          bytes_in_form(shape_, plan_.produced) - bytes_in_form(shape_, planning_.stored_form(id_));
       Reason reason = plan_.origin;
       reason.cost.memory_bytes = saved;
       add(Transformation::kQuantizeTensor, all, plan_.produced, std::move(reason));

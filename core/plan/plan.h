@@ -94,6 +94,10 @@ struct OpPlan {
   bool repaired = false;
   /// It only unpacks a constant that is now stored in another form, so it goes.
   bool removed = false;
+  /// It is a quantizer that goes too: its consumers read what it would have read.
+  bool bypassed = false;
+  /// The tensors that describe values inside an integer LSTM; an unchanged form is a placeholder.
+  std::vector<Form> intermediates;
 };
 
 struct SubgraphPlan {

@@ -2,6 +2,7 @@
 
 #include "core/plan/planning.h"
 #include "core/plan/refinement.h"
+#include "core/plan/ties.h"
 #include "core/recipe/matching.h"
 #include "core/recipe/support.h"
 #include "core/support/error.h"
@@ -67,8 +68,9 @@ void refuse_float_ops(Planning& planning) {
   }
 }
 
-void plan_subgraph(Planning& planning, const RuleMatcher& matcher, const Constraints& constraints,
-                   std::set<RuleId>& deciding) {
+/// The stages that settle schemes and ranges.
+void settle_subgraph(Planning& planning, const RuleMatcher& matcher, const Constraints& constraints,
+                     std::set<RuleId>& deciding) {
   planning.plan.ops.resize(planning.graph.ops.size());
   planning.plan.tensors.resize(planning.graph.tensors.size());
   for (const TensorId input : planning.graph.inputs) planning.is_input[input] = true;
@@ -90,9 +92,6 @@ void plan_subgraph(Planning& planning, const RuleMatcher& matcher, const Constra
   }
   avoid_unbounded_values(planning);
   if (constraints.refinement) refine_ranges(planning);
-  collect_demands(planning);
-  refuse_float_ops(planning);
-  write_instructions(planning);
 }
 
 void warn_of_idle_rules(const Recipe& recipe, const RuleMatcher& matcher,
@@ -125,9 +124,16 @@ Plan make_plan(const PreparedModel& opened, const Settings& settings, const Stat
                .refinement = constraints.refinement};
   plan.subgraphs.resize(model.model().subgraphs.size());
   std::set<RuleId> deciding;
+  std::deque<Planning> graphs;
   for (const SubgraphId id : plan.subgraphs.ids()) {
-    Planning planning = {model, settings, statistics, plan, id};
-    plan_subgraph(planning, matcher, constraints, deciding);
+    graphs.push_back({model, settings, statistics, plan, id});
+    settle_subgraph(graphs.back(), matcher, constraints, deciding);
+  }
+  tie_scales(graphs);
+  for (Planning& planning : graphs) {
+    collect_demands(planning);
+    refuse_float_ops(planning);
+    write_instructions(planning);
   }
   share_constant_data(model, plan);
   warn_of_idle_rules(settings.recipe, matcher, deciding, plan);

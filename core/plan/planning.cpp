@@ -13,7 +13,7 @@ Cost cost_of_float(const Planning& planning, OpId id) {
   for (const TensorId input : op.inputs) {
     if (!planning.is_float(input) || !planning.is_constant(input)) continue;
     const Tensor& stored =
-        planning.prepared.model().tensor(planning.prepared.source(planning.ref(input)));
+        planning.prepared.model().tensor(planning.prepared.stored(planning.ref(input)));
     cost.file_bytes += std::max(type_bits(stored.type) / 8 - 1, 0) * stored.elements();
   }
   for (const TensorId output : op.outputs) {
@@ -28,6 +28,21 @@ Cost cost_of_float(const Planning& planning, OpId id) {
 std::optional<OpId> Planning::writer(TensorId tensor) const {
   if (links.producer(tensor).valid()) return links.producer(tensor);
   return is_input[tensor] ? std::optional(kInputOp) : std::nullopt;
+}
+
+Form Planning::stored_form(TensorId tensor) const {
+  if (!adopted[tensor] || is_constant(tensor)) return {};
+  const Quantization& stored = graph.tensors[tensor].quantization;
+  return {graph.tensors[tensor].type,
+          AffineForm{stored.scales[0], static_cast<int32_t>(stored.zero_points[0])}};
+}
+
+Form Planning::fitted(Range range, DataType type, bool symmetric, float least_scale) const {
+  const auto arithmetic =
+      settings.recipe.legacy_float_scales ? Arithmetic::kFloat : Arithmetic::kDouble;
+  const auto [scale, zero_point] =
+      fit_range(range, grid_of(type), symmetric, least_scale, arithmetic);
+  return {type, AffineForm{scale, zero_point}};
 }
 
 DataType Planning::activation_type(OpId op) const {
@@ -90,7 +105,7 @@ void leave_port_float(Planning& planning, TensorId port, Reason why) {
 }
 
 void lift(Planning& planning, OpId op, Lift level, const Reason& why) {
-  if (!op.valid() || !planning.is_static(op)) return;
+  if (!op.valid() || !planning.is_static(op) || planning.converted.contains(op)) return;
   OpPlan& decided = planning.plan.ops[op];
   if (level == Lift::kInt16 && decided.scheme.activations->bits == 16) return;
   const OpRef ref = planning.ref(op);

@@ -23,6 +23,8 @@ struct TensorFacts {
   TensorId pinned_by;
   /// A pinned scale and zero point, with the type that they are meant for.
   std::optional<Form> exact;
+  /// Why its parameters are fixed, if the model, a tie or a kernel is behind that and not the user.
+  Reason given;
   /// Why `range` is narrower than `observed`, when no pin is behind that.
   Reason clamp;
   /// The finest scale that its producer can write.
@@ -44,12 +46,23 @@ struct Planning {
   IdVector<TensorId, bool> is_input = IdVector<TensorId, bool>(graph.tensors.size());
   std::set<OpId> overruled = {};
   std::set<TensorId> float_ports = {};
+  /// Tensors that came quantized and are planned like float ones.
+  IdVector<TensorId, bool> adopted = IdVector<TensorId, bool>(graph.tensors.size());
+  /// The uint8 ops that a rule makes int8.
+  std::set<OpId> converted = {};
+  /// The carriers that a rule lets carry integers, and what they ask of their operands.
+  std::set<OpId> carriers = {};
+  std::map<ConsumerOperand, Demand> carried = {};
 
   TensorRef ref(TensorId tensor) const { return {id, tensor}; }
   OpRef ref(OpId op) const { return {id, op}; }
   bool is_float(TensorId tensor) const {
-    return tensor.valid() && graph.tensors[tensor].type == DataType::FLOAT32;
+    return tensor.valid() && (graph.tensors[tensor].type == DataType::FLOAT32 || adopted[tensor]);
   }
+  /// The form that an adopted activation came in; unchanged for any other tensor.
+  Form stored_form(TensorId tensor) const;
+  /// The finest parameters that cover `range`.
+  Form fitted(Range range, DataType type, bool symmetric, float least_scale) const;
   bool is_constant(TensorId tensor) const { return prepared.is_constant(ref(tensor)); }
   /// The op that writes a tensor: kInputOp for an input, nothing for a constant or a variable.
   std::optional<OpId> writer(TensorId tensor) const;

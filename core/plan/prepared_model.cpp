@@ -7,11 +7,6 @@
 namespace ql {
 namespace {
 
-bool stored_alike(const Tensor& a, const Tensor& b) {
-  return a.type == b.type && a.shape == b.shape && a.sparsity == b.sparsity &&
-         (!a.is_quantized() || (a.quantization == b.quantization && !a.quantization.blocks));
-}
-
 /// Whether the op only changes how its operand is stored.
 bool unpacks(const Subgraph& graph, const Op& op) {
   if (op.code != OpCode::DEQUANTIZE && op.code != OpCode::DENSIFY) return false;
@@ -36,7 +31,42 @@ PreparedModel::PreparedModel(Model model) : model_(std::move(model)) {
   find_sources();
 }
 
+void PreparedModel::derive(OpRef ref, std::multimap<TensorRef, TensorRef>& derived_from) {
+  const Op& op = model_.op(ref);
+  const Subgraph& graph = model_.subgraphs[ref.subgraph];
+  const Tensor& input = graph.tensors[op.inputs[0]];
+  Derivation step = {source({ref.subgraph, op.inputs[0]}), Rearrangement::of(model_, ref)};
+  if (op.code != OpCode::DEQUANTIZE) step.grid = TrainedGrid::of(graph, op);
+  if (!step.change && !step.grid) return;
+  const TensorRef result = {ref.subgraph, op.outputs[0]};
+  const Tensor& output = model_.tensor(result);
+  if (is_constant(result) || input.elements() != output.elements()) return;
+  if (step.change) {
+    // Integers are copied as they are, so they keep their values only under the same parameters.
+    const bool real = input.type == DataType::FLOAT32 || input.type == DataType::FLOAT16;
+    if (!real && !(input.is_quantized() && type_bits(input.type) <= 16 &&
+                   step.change->parameters_after(input.quantization) == output.quantization)) {
+      return;
+    }
+    step.grid = grid(step.from);
+    const auto moved =
+        step.grid ? step.change->parameters_after(step.grid->parameters) : std::nullopt;
+    if (moved) step.grid->parameters = *moved;
+    if (!moved) step.grid.reset();
+  }
+  TensorRef& own = graphs_[ref.subgraph].sources[result.tensor];
+  for (auto [each, end] = derived_from.equal_range(step.from); each != end; ++each) {
+    if (derivations_.at(each->second) == step && stored_alike(model_.tensor(each->second), output))
+      own = each->second;
+  }
+  if (own.tensor.valid()) return;
+  own = result;
+  derived_from.emplace(step.from, result);
+  derivations_.emplace(result, std::move(step));
+}
+
 void PreparedModel::find_sources() {
+  std::multimap<TensorRef, TensorRef> derived_from;
   IdVector<BufferId, std::vector<TensorRef>> distinct(model_.buffers.size());
   for (const SubgraphId id : model_.subgraphs.ids()) {
     const Subgraph& graph = model_.subgraphs[id];
@@ -53,14 +83,39 @@ void PreparedModel::find_sources() {
       sources[index] = same != known.end() ? *same : known.emplace_back(TensorRef{id, index});
     }
 
-    for (const Op& op : graph.ops) {
-      if (unpacks(graph, op)) sources[op.outputs[0]] = sources[op.inputs[0]];
+    for (const OpId index : graph.ops.ids()) {
+      const Op& op = graph.ops[index];
+      if (unpacks(graph, op)) {
+        sources[op.outputs[0]] = sources[op.inputs[0]];
+      } else if (op.input(0).valid() && sources[op.inputs[0]].tensor.valid()) {
+        derive({id, index}, derived_from);
+      } else {
+        has_quantizers_ |= TrainedGrid::of(graph, op).has_value();
+      }
     }
   }
 }
 
+TensorRef PreparedModel::stored(TensorRef constant) const {
+  TensorRef ref = source(constant);
+  while (derivations_.contains(ref)) ref = derivations_.at(ref).from;
+  return ref;
+}
+
+std::optional<TrainedGrid> PreparedModel::grid(TensorRef constant) const {
+  const auto step = derivations_.find(source(constant));
+  if (step != derivations_.end()) return step->second.grid;
+  return TrainedGrid::of(model_.tensor(source(constant)));
+}
+
 Buffer PreparedModel::values(TensorRef constant) const {
-  return real_data(model_, source(constant));
+  const auto found = derivations_.find(source(constant));
+  if (found == derivations_.end()) return real_data(model_, source(constant));
+  const Derivation& step = found->second;
+  if (step.change) return step.change->apply(values(step.from), DataType::FLOAT32);
+  std::vector<float> rounded = values(step.from).read_all<float>();
+  step.grid->round(model_.tensor(found->first).shape, rounded);
+  return Buffer::of(rounded);
 }
 
 const ChannelSummary& PreparedModel::summary(TensorRef constant, int axis) const {

@@ -5,6 +5,8 @@
 
 #include "core/calibration/statistics.h"
 #include "core/plan/planning.h"
+#include "core/plan/recurrent_demands.h"
+#include "core/plan/stored_forms.h"
 #include "core/support/error.h"
 
 namespace ql {
@@ -39,6 +41,7 @@ void set_pin(Planning& planning, TensorId tensor, const Pin::Value& value) {
   TensorFacts& facts = planning.facts_of(tensor);
   facts.pinned_by = tensor;
   facts.exact.reset();
+  facts.given = {};
   if (const auto* range = std::get_if<Range>(&value)) {
     facts.range = *range;
   } else {
@@ -53,32 +56,20 @@ void pin_inputs(Planning& planning) {
   const std::vector<Range>& ranges = planning.settings.recipe.input_ranges;
   if (ranges.empty() || planning.id != SubgraphId(0)) return;
   std::vector<TensorId> inputs = planning.graph.inputs;
-  std::erase_if(inputs, [&](TensorId input) { return !planning.is_float(input); });
+  std::erase_if(
+      inputs, [&](TensorId input) { return !planning.is_float(input) || planning.adopted[input]; });
   if (inputs.size() != ranges.size()) {
     fail("the recipe gives {} input ranges, but the model has {} float inputs", ranges.size(),
          inputs.size());
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto consumers = planning.links.consumers(inputs[i]);
-    const OpId only = consumers.size() == 1 ? consumers.front().op : OpId();
-    const Op* quantizer = only.valid() ? &planning.graph.ops[only] : nullptr;
-    if (quantizer == nullptr || quantizer->code != OpCode::QUANTIZE || quantizer->outputs.empty() ||
-        !quantizer->outputs[0].valid()) {
+    if (planning.facts[inputs[i]].given.empty()) {
       set_pin(planning, inputs[i], ranges[i]);
       continue;
     }
-    const Tensor& trained = planning.graph.tensors[quantizer->outputs[0]];
-    if (type_bits(trained.type) > 16 || !trained.is_quantized() || quantization_problem(trained) ||
-        trained.quantization.scales.size() != 1) {
-      continue;
-    }
-    set_pin(planning, inputs[i],
-            ScaleAndZeroPoint{trained.quantization.scales[0],
-                              static_cast<int32_t>(trained.quantization.zero_points[0])}
-                .range(grid_of(trained.type)));
     planning.plan.tensors[inputs[i]].notes.emplace_back(
         Cause::kPinned, "The recipe's range is not used, because {} holds a trained one.",
-        planning.ref(only));
+        planning.ref(planning.links.consumers(inputs[i]).front().op));
   }
 }
 
@@ -109,6 +100,7 @@ void spread_pins_backwards(Planning& planning) {
     facts.pinned_by = result.pinned_by;
     facts.range = result.range;
     facts.exact = result.exact;
+    facts.given = result.given;
   }
 }
 
@@ -120,9 +112,11 @@ void note_clipping(Planning& planning, TensorId id) {
       facts.observed->max <= std::max(facts.range->max, 0.0F) + slack) {
     return;
   }
-  Reason note(Cause::kPinned, "The pinned range [{}, {}] clips values that reach [{}, {}].",
-              facts.range->min, facts.range->max, facts.observed->min, facts.observed->max);
-  planning.plan.tensors[id].notes.push_back(note.fixed_by(SetPin{planning.ref(facts.pinned_by)}));
+  Reason note(Cause::kPinned, "The {} range [{}, {}] clips values that reach [{}, {}].",
+              facts.given.empty() ? "pinned" : "trained", facts.range->min, facts.range->max,
+              facts.observed->min, facts.observed->max);
+  if (facts.given.empty()) note.fixed_by(SetPin{planning.ref(facts.pinned_by)});
+  planning.plan.tensors[id].notes.push_back(std::move(note));
 }
 
 Reason why_unmeasured(const Planning& planning, OpId op, TensorId tensor) {
@@ -160,11 +154,15 @@ void gather_ranges(Planning& planning) {
     if (facts.statistics != nullptr)
       facts.range = facts.observed = observed_range(*facts.statistics);
   }
+  take_given_parameters(planning);
   pin_inputs(planning);
   pin_tensors(planning);
   spread_pins_backwards(planning);
   for (const TensorId id : planning.graph.tensors.ids()) note_clipping(planning, id);
-  if (planning.statistics != nullptr) leave_unmeasured_float(planning);
+  infer_missing_ranges(planning);
+  if (planning.statistics == nullptr) return;
+  leave_unmeasured_float(planning);
+  check_recurrent_ranges(planning);
 }
 
 void choose_ranges(Planning& planning, RangeChoice choice) {

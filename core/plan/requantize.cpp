@@ -16,6 +16,7 @@ float bits_lost(const Form& from, const Form& to) {
 /// What keeps the writer from producing `wanted` itself; empty if nothing does.
 Reason obstacle_to_folding(const Planning& planning, TensorId id, const Form& wanted) {
   const TensorPlan& plan = planning.plan.tensors[id];
+  if (!planning.writer(id)) return {Cause::kSharedScale, "It cannot fold, as no op writes it."};
   const OpId writer = *planning.writer(id);
   const OpRef ref = planning.ref(writer);
   if (plan.produced.type != wanted.type) {
@@ -41,6 +42,8 @@ Reason obstacle_to_folding(const Planning& planning, TensorId id, const Form& wa
               ref};
     case ScaleRule::kFree: break;
   }
+  if (const Reason& given = planning.facts[id].given; !given.empty())
+    return Reason(given.cause, "It cannot fold into {}.", ref).then(given);
   if (planning.facts[id].pinned())
     return {Cause::kPinned, "It cannot fold, because the tensor is pinned."};
   for (const Demand& other : plan.demands) {
@@ -67,7 +70,7 @@ std::optional<TensorId> tensor_to_pin(const Planning& planning, TensorId id, con
   }
   const std::optional<Range> values = planning.facts[id].observed;
   if (planning.scale_rule(producer) == ScaleRule::kFixed || wanted.affine()->unmeasured.valid() ||
-      !values) {
+      !values || !planning.facts[id].given.empty()) {
     return std::nullopt;
   }
   const Range held = wanted.affine()->parameters().range(grid_of(wanted.type));
@@ -141,7 +144,7 @@ Reason explain_requantize(const Planning& planning, TensorId id, const Demand& d
     offer_same_type(planning, id, demand.consumer.op, reason);
   } else if (const std::optional<TensorId> root = tensor_to_pin(planning, id, demand.form)) {
     reason.fixed_by(SetPin{planning.ref(*root), demand.form.affine()->parameters()});
-  } else if (planning.facts[id].pinned()) {
+  } else if (planning.facts[id].pinned() && planning.facts[id].given.empty()) {
     reason.fixed_by(SetPin{planning.ref(planning.facts[id].pinned_by)});
   }
   return reason;
@@ -149,7 +152,7 @@ Reason explain_requantize(const Planning& planning, TensorId id, const Demand& d
 
 void offer_same_type(const Planning& planning, TensorId id, OpId consumer, Reason& reason) {
   const std::optional<OpId> writer = planning.writer(id);
-  if (!writer) return;
+  if (!writer || planning.adopted[id]) return;
   // The fix that quantizes more comes first.
   const bool widen_consumer =
       type_bits(planning.activation_type(*writer)) > type_bits(planning.activation_type(consumer));

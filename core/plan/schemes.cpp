@@ -1,7 +1,11 @@
 // Gives each op the scheme of the rule that wins it, unless the op has nothing that the scheme
 // could work on.
 
+#include "core/ops/carriers.h"
+#include "core/ops/kernel_limits.h"
 #include "core/plan/planning.h"
+#include "core/plan/recurrent_demands.h"
+#include "core/plan/stored_forms.h"
 #include "core/recipe/matching.h"
 #include "core/recipe/support.h"
 
@@ -14,7 +18,13 @@ Reason why_untouchable(const Planning& planning, OpId id) {
   const OpRef ref = planning.ref(id);
   const auto is_float = [&](TensorId tensor) { return planning.is_float(tensor); };
   if (op.outputs.size() == 1 && op.outputs[0].valid() && planning.is_constant(op.outputs[0])) {
-    return {Cause::kNothingToDo, "{} only unpacks a constant.", ref};
+    const bool unpacks = op.code == OpCode::DEQUANTIZE || op.code == OpCode::DENSIFY;
+    return {Cause::kNothingToDo, "{} only {} a constant.", ref, unpacks ? "unpacks" : "prepares"};
+  }
+  if (planning.converted.contains(id)) return {};
+  if (is_carrier(op.code) &&
+      (std::ranges::any_of(op.inputs, is_float) || std::ranges::any_of(op.outputs, is_float))) {
+    return {};
   }
   for (int i = 0; i < std::ssize(op.inputs); ++i) {
     if (op.inputs[i].valid() && planning.graph.tensors[op.inputs[i]].is_quantized() &&
@@ -38,8 +48,8 @@ Reason why_excluded(const Planning& planning) {
   }
   const std::optional<OpRef> caller = planning.prepared.caller(planning.id);
   if (!caller) return {};
-  const OpCode code = planning.prepared.model().op(*caller).code;
-  if (code == OpCode::WHILE || code == OpCode::IF) return {};
+  const Op& op = planning.prepared.model().op(*caller);
+  if (op.code == OpCode::CALL_ONCE || (is_carrier(op.code) && !is_opaque_composite(op))) return {};
   return {Cause::kNoKernel, "It is part of {}, which runtimes expect to find unchanged.", *caller};
 }
 
@@ -166,12 +176,18 @@ void choose_scheme(Planning& planning, OpId id, const RuleMatcher& matcher) {
                        Reason(Cause::kRule, "{} stays float, as {} asks.", ref, decided.rule)
                            .fixed_by(RemoveRule{decided.rule}));
   }
-  decided.scheme = scheme;
   const Op* op = id.valid() ? &planning.graph.ops[id] : nullptr;
+  if (op != nullptr && is_carrier(op->code)) {
+    planning.carriers.insert(id);
+    decided.reason = {Cause::kNothingToDo, "{} only copies values, and {} lets them be integers.",
+                      ref, decided.rule};
+    return;
+  }
+  decided.scheme = scheme;
   if (op != nullptr) {
-    if (Reason why = why_weights_stay(planning, id, scheme, decided.rule); !why.empty()) {
-      return leave_float(planning, id, std::move(why));
-    }
+    Reason why = is_recurrent(op->code) ? why_recurrent_op_stays(planning, id, scheme)
+                                        : why_weights_stay(planning, id, scheme, decided.rule);
+    if (!why.empty()) return leave_float(planning, id, std::move(why));
     if (!is_well_formed(planning, *op, scheme)) {
       return leave_float(planning, id,
                          {Cause::kNoKernel,
@@ -186,6 +202,7 @@ void choose_scheme(Planning& planning, OpId id, const RuleMatcher& matcher) {
   if (!weighted) decided.scheme.weights.reset();
   decided.reason = {Cause::kRule, "{} is {}, as {} asks.", ref, describe(decided.scheme),
                     decided.rule};
+  if (planning.converted.contains(id)) decided.reason.then("It came as uint8.");
   if (weighted) settle_granularity(planning, id, decided);
   if (candidates.back().obstacle) {
     decided.reason.then("{} matches too, but {}.", candidates.back().rule,
@@ -197,7 +214,7 @@ void choose_port_scheme(Planning& planning, OpId id, const RuleMatcher& matcher)
   OpPlan& decided = planning.plan.op(id);
   const std::optional<DataType> io = planning.settings.io;
   if (const std::optional<OpRef> caller = planning.prepared.caller(planning.id)) {
-    decided.reason = {Cause::kTypeBoundary, "{} passes float tensors in and out.", *caller};
+    decided.reason = {Cause::kTypeBoundary, "{} decides how tensors pass in and out.", *caller};
   } else if (!io) {
     choose_scheme(planning, id, matcher);
   } else {
@@ -218,6 +235,7 @@ void choose_port_scheme(Planning& planning, OpId id, const RuleMatcher& matcher)
 
 void choose_schemes(Planning& planning, const RuleMatcher& matcher, std::set<RuleId>& deciding) {
   const Reason excluded = why_excluded(planning);
+  if (excluded.empty()) planning.converted = adopt_quantized_tensors(planning, matcher);
   for (OpId id = kInputOp; id.value < std::ssize(planning.graph.ops); ++id.value) {
     if (Reason why = id.valid() ? why_untouchable(planning, id) : Reason(); !why.empty()) {
       leave_float(planning, id, std::move(why));
@@ -230,6 +248,7 @@ void choose_schemes(Planning& planning, const RuleMatcher& matcher, std::set<Rul
     }
     deciding.insert(planning.plan.op(id).rule);
   }
+  dissolve_quantizers(planning);
 }
 
 }  // namespace ql

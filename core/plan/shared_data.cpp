@@ -35,7 +35,7 @@ class BufferSharing {
   int64_t bytes_of(TensorRef ref, const Form& form) const {
     const Model& model = prepared_.model();
     if (!form.unchanged()) return bytes_in_form(model.tensor(ref).shape, form);
-    return static_cast<int64_t>(model.buffers[model.tensor(prepared_.source(ref)).buffer].size());
+    return static_cast<int64_t>(model.buffers[model.tensor(prepared_.stored(ref)).buffer].size());
   }
 
   void add_buffer_copy(TensorRef ref) {
@@ -101,7 +101,7 @@ void share_constant_data(const PreparedModel& prepared, Plan& plan) {
         return !plan.op({subgraph, demand.consumer.op}).removed;
       };
       if (std::ranges::any_of(plan.tensor(ref).demands, read)) {
-        holders[model.tensor(prepared.source(ref)).buffer].push_back(ref);
+        holders[model.tensor(prepared.stored(ref)).buffer].push_back(ref);
       }
     }
   }

@@ -5,6 +5,7 @@
 
 #include "core/plan/refinement.h"
 #include "core/plan/scale_limits.h"
+#include "core/plan/stored_forms.h"
 
 namespace ql {
 namespace {
@@ -23,25 +24,11 @@ TransformedForm transform_for(const Scheme& scheme, int32_t depth) {
   return size > 1 ? TransformedForm{static_cast<int32_t>(size), decomposed} : TransformedForm();
 }
 
-Form weight_form(const Op& op, const Tensor& weights, const Scheme& scheme) {
-  const TensorConfig& config = *scheme.weights;
-  if (config.kind == NumberKind::kFloat) return {DataType::FLOAT16};
-  return {*config.type(),
-          WeightForm{
-              .granularity = config.granularity,
-              .axis = config.granularity == Granularity::kChannel ? channel_axis(op, weights) : -1,
-              .block_size = config.block_size,
-              .symmetric = config.symmetric,
-              .algorithm = scheme.algorithm,
-              .input = transform_for(scheme, weights.shape.back()),
-              .lenient = scheme.algorithm == Algorithm::kWeightRecovery && scheme.skip_checks}};
-}
-
 /// Puts what refinement has for the op into `stored`. Returns its entry if that rounds the weights.
 const Refinement::Layer* take_refinement(const Planning& planning, OpId id, Form& stored) {
   const Refinement* refinement = planning.whole.refinement.get();
   auto* form = std::get_if<WeightForm>(&stored.detail);
-  if (refinement == nullptr || form == nullptr) return nullptr;
+  if (refinement == nullptr || form == nullptr || !form->trained_scales.empty()) return nullptr;
   const auto columns = refinement->columns.find(planning.ref(id));
   if (columns != refinement->columns.end() && form->algorithm == Algorithm::kOscar) {
     form->input.factors = columns->second.factors;
@@ -148,6 +135,20 @@ class OverflowGuard {
 
 }  // namespace
 
+Form weight_form(const Op& op, const Tensor& weights, const Scheme& scheme) {
+  const TensorConfig& config = *scheme.weights;
+  if (config.kind == NumberKind::kFloat) return {DataType::FLOAT16};
+  return {*config.type(),
+          WeightForm{
+              .granularity = config.granularity,
+              .axis = config.granularity == Granularity::kChannel ? channel_axis(op, weights) : -1,
+              .block_size = config.block_size,
+              .symmetric = config.symmetric,
+              .algorithm = scheme.algorithm,
+              .input = transform_for(scheme, weights.shape.back()),
+              .lenient = scheme.algorithm == Algorithm::kWeightRecovery && scheme.skip_checks}};
+}
+
 WeightDemands demand_weights(const Planning& planning, OpId id, const Form& input,
                              const Form& runtime_weights) {
   const Op& op = planning.graph.ops[id];
@@ -162,9 +163,10 @@ WeightDemands demand_weights(const Planning& planning, OpId id, const Form& inpu
     demands.weights.reason = {Cause::kNothingToDo, "{} keeps the weights that it came with.", ref};
   } else if (planning.is_constant(weights)) {
     demands.weights.stored = weight_form(op, tensor, decided.scheme);
-    refined = take_refinement(planning, id, demands.weights.stored);
     demands.weights.reason = {Cause::kRule, "{} has its weights stored as {}, under {}.", ref,
                               demands.weights.stored, decided.rule};
+    keep_trained_scales(planning, id, weights, demands.weights);
+    refined = take_refinement(planning, id, demands.weights.stored);
     if (const WeightForm* form = demands.weights.stored.weight()) demands.transform = form->input;
   }
   const bool is_static = planning.is_static(id);

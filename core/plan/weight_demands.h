@@ -15,6 +15,9 @@ struct WeightDemands {
   float least_output_scale = 0;
 };
 
+/// How a scheme stores these weights of an op, before any guard or refinement.
+Form weight_form(const Op& op, const Tensor& weights, const Scheme& scheme);
+
 /// `input` is the form of a static op's input, and `runtime_weights` that of weights that are not
 /// constant.
 WeightDemands demand_weights(const Planning& planning, OpId id, const Form& input,

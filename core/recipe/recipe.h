@@ -31,13 +31,18 @@ struct Rule {
   bool operator==(const Rule&) const = default;
 };
 
+/// A name chooses every tensor that has it.
+using TensorChoice = std::variant<TensorRef, std::string>;
+
+/// Tensors that get one scale. A name may also be that of a port in a signature.
+using Tie = std::vector<TensorChoice>;
+
 /// Parameters chosen by the user for an activation or a constant data operand. Nothing refines or
 /// repairs them.
 struct Pin {
   using Value = std::variant<Range, ScaleAndZeroPoint>;
 
-  /// A name pins every tensor that has it.
-  std::variant<TensorRef, std::string> tensor;
+  TensorChoice tensor;
   Value value;
 
   bool operator==(const Pin&) const = default;
@@ -59,6 +64,9 @@ struct Recipe {
   bool per_channel = true;
   /// Computes activation scales in float, as older converters did, instead of double.
   bool legacy_float_scales = false;
+  std::vector<Tie> ties;
+  /// Without data, bounds the tensors that a trained model has no parameters for.
+  bool infer_ranges = true;
 
   bool operator==(const Recipe&) const = default;
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,5 +23,11 @@ std::string format_recipe(const Recipe& recipe);
 
 /// A preset by name, or else a JSON file.
 Recipe load_recipe(const std::string& preset_or_path);
+
+/// The recipes for the models of a bundle, by model type; "default" is for all others. Reads one
+/// recipe for all, or an object whose members are recipes, presets or paths, as AI Edge Quantizer
+/// does. A path may be relative to that object's file; such files are added to `files`.
+std::map<std::string, Recipe> load_recipe_map(const std::string& preset_or_path,
+                                              std::vector<std::filesystem::path>& files);
 
 }  // namespace ql

@@ -151,13 +151,20 @@ RangeChoice read_range_choice(const JsonNode& node) {
   return choice;
 }
 
+TensorChoice read_tensor_choice(const JsonNode& node) {
+  if (node.is_text()) return node.text();
+  return read_ref<TensorRef>(node, 0);
+}
+
+Tie read_tie(const JsonNode& node) {
+  Tie tie;
+  for (const JsonNode& item : node.items()) tie.push_back(read_tensor_choice(item));
+  if (tie.empty()) node.refuse("a tie lists the tensors that share a scale");
+  return tie;
+}
+
 Pin read_pin(const JsonNode& node) {
-  Pin pin;
-  if (const JsonNode tensor = node["tensor"]; tensor.is_text()) {
-    pin.tensor = tensor.text();
-  } else {
-    pin.tensor = read_ref<TensorRef>(tensor, 0);
-  }
+  Pin pin = {read_tensor_choice(node["tensor"])};
   const auto scale = node.find("scale");
   if (!scale) {
     node.allow_only({"tensor", "min", "max", "mean", "std"});
@@ -185,7 +192,7 @@ Recipe read_extended(const JsonNode& root) {
     version->refuse("this recipe was saved by a newer version of Quantloupe");
   }
   root.allow_only({"format", "version", "rules", "pins", "input_ranges", "overruled", "subgraphs",
-                   "ranges", "per_channel", "legacy_float_scales"});
+                   "ranges", "ties", "infer_ranges", "per_channel", "legacy_float_scales"});
   Recipe recipe;
   read_list(root, "rules", recipe.rules, read_rule);
   read_list(root, "pins", recipe.pins, read_pin);
@@ -198,25 +205,14 @@ Recipe read_extended(const JsonNode& root) {
   read_list(root, "subgraphs", recipe.subgraphs,
             [](const JsonNode& node) { return SubgraphId(node.integer(0, kMostIndex)); });
   if (const auto ranges = root.find("ranges")) recipe.ranges = read_range_choice(*ranges);
+  read_list(root, "ties", recipe.ties, read_tie);
+  read_flag(root, "infer_ranges", recipe.infer_ranges);
   read_flag(root, "per_channel", recipe.per_channel);
   read_flag(root, "legacy_float_scales", recipe.legacy_float_scales);
   return recipe;
 }
 
-}  // namespace
-
-Recipe parse_recipe(std::string_view json) { return read_recipe(JsonNode::parse(json)); }
-
-Recipe read_recipe(const JsonNode& root) {
-  if (root.is_object()) return read_extended(root);
-  Recipe recipe;
-  for (const JsonNode& rule : root.items()) recipe.rules.add(read_rule(rule));
-  return recipe;
-}
-
-Recipe load_recipe(const std::string& preset_or_path) {
-  if (const Preset* preset = find_preset(preset_or_path)) return preset->recipe;
-  const std::filesystem::path path = preset_or_path;
+std::string read_recipe_file(const std::filesystem::path& path) {
   if (std::error_code ignored; !path.has_extension() && !std::filesystem::exists(path, ignored)) {
     std::vector<std::string_view> names;
     for (const Preset& preset : all_presets()) {
@@ -227,7 +223,47 @@ Recipe load_recipe(const std::string& preset_or_path) {
   }
   const InputFile file(path);
   if (file.size() > kMostRecipeBytes) throw FileError(path, "is too large to be a recipe");
-  return about_file(path, [&] { return parse_recipe(file.read_all()); });
+  return file.read_all();
+}
+
+}  // namespace
+
+Recipe read_recipe(const JsonNode& root) {
+  if (root.is_object()) return read_extended(root);
+  Recipe recipe;
+  for (const JsonNode& rule : root.items()) recipe.rules.add(read_rule(rule));
+  return recipe;
+}
+
+Recipe parse_recipe(std::string_view json) { return read_recipe(JsonNode::parse(json)); }
+
+Recipe load_recipe(const std::string& preset_or_path) {
+  if (const Preset* preset = find_preset(preset_or_path)) return preset->recipe;
+  return about_file(preset_or_path, [&] { return parse_recipe(read_recipe_file(preset_or_path)); });
+}
+
+std::map<std::string, Recipe> load_recipe_map(const std::string& preset_or_path,
+                                              std::vector<std::filesystem::path>& files) {
+  if (const Preset* preset = find_preset(preset_or_path)) return {{"default", preset->recipe}};
+  const std::filesystem::path path = preset_or_path;
+  return about_file(path, [&]() -> std::map<std::string, Recipe> {
+    const JsonNode root = JsonNode::parse(read_recipe_file(path));
+    if (!root.is_object() || root.find("rules")) return {{"default", read_recipe(root)}};
+    std::map<std::string, Recipe> recipes;
+    for (const auto& [type, node] : root.members()) {
+      if (!node.is_text()) {
+        recipes[type] = read_recipe(node);
+        continue;
+      }
+      std::error_code ignored;
+      const std::filesystem::path beside = path.parent_path() / node.text();
+      const bool as_given = find_preset(node.text()) != nullptr ||
+                            std::filesystem::exists(node.text(), ignored) ||
+                            !std::filesystem::exists(beside, ignored);
+      recipes[type] = load_recipe(files.emplace_back(as_given ? node.text() : beside.string()));
+    }
+    return recipes;
+  });
 }
 
 }  // namespace ql

@@ -53,10 +53,14 @@ Json range_json(Range range) {
   return {{"min", number_json(range.min)}, {"max", number_json(range.max)}};
 }
 
+Json choice_json(const TensorChoice& choice) {
+  const auto* ref = std::get_if<TensorRef>(&choice);
+  if (ref == nullptr) return std::get<std::string>(choice);
+  return ref_json(ref->subgraph, ref->tensor.value);
+}
+
 Json pin_json(const Pin& pin) {
-  const auto* ref = std::get_if<TensorRef>(&pin.tensor);
-  Json result = {{"tensor", ref != nullptr ? ref_json(ref->subgraph, ref->tensor.value)
-                                           : Json(std::get<std::string>(pin.tensor))}};
+  Json result = {{"tensor", choice_json(pin.tensor)}};
   if (const auto* range = std::get_if<Range>(&pin.value)) {
     result.update(range_json(*range));
   } else {
@@ -88,6 +92,11 @@ std::string format_recipe(const Recipe& recipe) {
       if (ranges->method == RangeMethod::kPercentile)
         root["ranges"]["percentile"] = ranges->percentile;
     }
+    for (const Tie& tie : recipe.ties) {
+      Json& list = root["ties"].emplace_back(Json::array());
+      for (const TensorChoice& choice : tie) list.push_back(choice_json(choice));
+    }
+    if (!recipe.infer_ranges) root["infer_ranges"] = false;
     if (!recipe.per_channel) root["per_channel"] = false;
     if (recipe.legacy_float_scales) root["legacy_float_scales"] = true;
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/ops/carriers.h"
 #include "core/ops/kernel_limits.h"
 
 namespace ql {
@@ -79,13 +80,17 @@ Obstacle kernel_obstacle(const OpTraits& traits, const Scheme& scheme, Target ta
                      op_code_name(traits.code));
 }
 
-/// Whether a tensor is an input or a result, other than that of unpacking a constant.
+/// Whether a tensor is an input or a result, other than that of preparing a constant.
 bool is_computed(const Subgraph& graph, TensorId id) {
-  return std::ranges::count(graph.inputs, id) > 0 ||
-         std::ranges::any_of(graph.ops, [&](const Op& op) {
-           return op.code != OpCode::DEQUANTIZE && op.code != OpCode::DENSIFY &&
-                  std::ranges::count(op.outputs, id) > 0;
-         });
+  using enum schema::BuiltinOperator;
+  constexpr std::array kPreparing = {DEQUANTIZE, DENSIFY,     TRANSPOSE, RESHAPE,
+                                     SQUEEZE,    EXPAND_DIMS, QUANTIZE,  FAKE_QUANT};
+  for (auto op = graph.ops.rbegin(); op != graph.ops.rend(); ++op) {
+    if (std::ranges::count(op->outputs, id) == 0) continue;
+    if (std::ranges::count(kPreparing, op->code) == 0) return true;
+    id = op->input(0);
+  }
+  return std::ranges::count(graph.inputs, id) > 0;
 }
 
 Obstacle shape_obstacle(const Subgraph& graph, const Op& op, const OpTraits& traits,
@@ -157,6 +162,10 @@ Obstacle why_unsupported(std::optional<OpCode> code, const Scheme& scheme, Targe
     if (scheme.activations->bits == 8 || traits_of(target).int16) return std::nullopt;
     return fmt::format("{} has no int16 activations", traits_of(target).title);
   }
+  if (is_carrier(*code) && mode == Mode::kStatic &&
+      scheme.activations->kind == NumberKind::kSigned) {
+    return why_unsupported(std::nullopt, scheme, target);
+  }
   const OpTraits* traits = find_traits(*code);
   if (mode != Mode::kStatic && (traits == nullptr || !traits->has_weights())) {
     return fmt::format("{} has no weights to quantize", op_code_name(*code));
@@ -183,6 +192,8 @@ Obstacle why_unsupported(const Subgraph& graph, OpId op, const Scheme& scheme, T
   const Op& described = graph.ops[op];
   if (auto obstacle = why_unsupported(described.code, scheme, target)) return obstacle;
   if (scheme.mode() == Mode::kFloat) return std::nullopt;
+  if (is_opaque_composite(described)) return "runtimes take this composite in float only";
+  if (is_carrier(described.code)) return std::nullopt;
   return shape_obstacle(graph, described, *find_traits(described.code), scheme, target);
 }
 

@@ -28,6 +28,10 @@ class Observer {
   /// and in every iteration of a loop too. Constants, stored or folded, are not shown.
   virtual void tensor(TensorRef /*ref*/, const Value& /*value*/) {}
 
+  /// A real value inside an op, whether or not the op has a tensor for it: at every step of an
+  /// LSTM, those that LstmOperands numbers.
+  virtual void inner(OpRef /*op*/, int /*index*/, const Value& /*value*/) {}
+
   /// After an op's results were shown. `operands` has what it read, variables as they were
   /// before, and no value where an operand is constant or left out: what run_op() takes.
   virtual void op(OpRef /*ref*/, std::span<const Value> /*operands*/,

@@ -89,6 +89,7 @@ void Call::set_variable(int index, Value value) {
 }
 
 void Call::observe_intermediate(int index, const Value& value) {
+  if (interpreter_.observer_ != nullptr) interpreter_.observer_->inner(ref_, index, value);
   if (index < std::ssize(op_.intermediates) && op_.intermediates[index].valid()) {
     interpreter_.observe({ref_.subgraph, op_.intermediates[index]}, value);
   }

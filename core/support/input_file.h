@@ -14,6 +14,8 @@ namespace ql {
 class InputFile {
  public:
   explicit InputFile(std::filesystem::path path);
+  /// A stretch of `whole`, which reads as a file of its own with the same path.
+  InputFile(const InputFile& whole, uint64_t start, uint64_t size);
   ~InputFile();
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
@@ -34,8 +36,13 @@ class InputFile {
  private:
   std::filesystem::path path_;
   int descriptor_ = -1;
+  uint64_t start_ = 0;
   uint64_t size_ = 0;
+  uint64_t size_on_disk_ = 0;
   int64_t modified_ns_ = 0;
 };
+
+/// "FILE#PART" as its two halves, if only FILE exists; any other path with an empty part.
+std::pair<std::filesystem::path, std::string> split_part_name(const std::filesystem::path& path);
 
 }  // namespace ql

@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "core/support/error.h"
+#include "core/support/input_file.h"
 
 namespace ql {
 namespace {
@@ -54,7 +55,7 @@ void refuse_to_overwrite(const std::filesystem::path& output,
                          std::span<const std::filesystem::path> inputs) {
   for (const auto& input : inputs) {
     std::error_code missing;
-    if (std::filesystem::equivalent(output, input, missing)) {
+    if (std::filesystem::equivalent(output, split_part_name(input).first, missing)) {
       throw FileError(output, "is one of the inputs, and an input is never overwritten");
     }
   }

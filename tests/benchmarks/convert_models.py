@@ -81,6 +81,51 @@ def gpt2(path, rng):
     return from_torch("GPT2LMHeadModel", "openai-community/gpt2", path, {"input_ids": tokens(rng)})
 
 
+def gru(path, rng):
+    """The converter writes it as a WHILE loop."""
+    import keras
+    import tensorflow as tf
+
+    keras.utils.set_random_seed(0)
+    source = keras.Input(batch_shape=(1, 20, 12), name="frames")
+    states = keras.layers.GRU(32, return_sequences=True)(source)
+    result = keras.layers.Dense(8)(keras.layers.GRU(32)(states))
+    converter = tf.lite.TFLiteConverter.from_keras_model(keras.Model(source, result))
+    path.write_bytes(converter.convert())
+    return {"frames": rng.standard_normal((SAMPLES, 1, 20, 12), np.float32)}
+
+
+def quantization_aware(path, rng):
+    """Fake quantization of weights and activations, converted with float arithmetic."""
+    import keras
+    import tensorflow as tf
+
+    def rounded(low, high):
+        return keras.layers.Lambda(
+            lambda x: tf.quantization.fake_quant_with_min_max_args(x, low, high)
+        )
+
+    class Convolution(keras.layers.Conv2D):
+        def convolution_op(self, inputs, kernel):
+            bound = tf.reduce_max(tf.abs(kernel), axis=(0, 1, 2))
+            kernel = tf.quantization.fake_quant_with_min_max_vars_per_channel(
+                kernel, -bound, bound, narrow_range=True
+            )
+            return super().convolution_op(inputs, kernel)
+
+    keras.utils.set_random_seed(0)
+    source = keras.Input(batch_shape=(1, 224, 224, 3), name="image")
+    x = rounded(-1, 1)(source)
+    for _ in range(2):
+        x = rounded(0, 2)(
+            Convolution(8, 3, 2, activation="relu", bias_initializer="random_normal")(x)
+        )
+    x = rounded(-1.5, 1.5)(Convolution(4, 1)(keras.layers.MaxPooling2D()(x)))
+    converter = tf.lite.TFLiteConverter.from_keras_model(keras.Model(source, x))
+    path.write_bytes(converter.convert())
+    return {"image": images(rng, 8)[:, None]}
+
+
 MODELS = {
     "mobilenet_v2": lambda path, rng: from_keras("MobileNetV2", path, rng),
     "mobilenet_v3": lambda path, rng: from_keras(
@@ -90,6 +135,8 @@ MODELS = {
     "bert": bert,
     "vit": vit,
     "gpt2": gpt2,
+    "gru": gru,
+    "quantization_aware": quantization_aware,
 }
 
 

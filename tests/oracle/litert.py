@@ -62,7 +62,7 @@ def ports(path):
     return isolated(work)
 
 
-def _stored(port, value):
+def stored(port, value):
     scale, zero_point = port["quantization"]
     if scale and np.issubdtype(value.dtype, np.floating):
         limits = np.iinfo(port["dtype"])
@@ -70,7 +70,7 @@ def _stored(port, value):
     return value.astype(port["dtype"]).reshape(port["shape"])
 
 
-def _real(port, value):
+def real(port, value):
     scale, zero_point = port["quantization"]
     return (value.astype(np.float64) - zero_point) * scale if scale else value
 
@@ -89,11 +89,11 @@ def run(path, inputs, kernels="xnnpack", dequantize=True):
         for sample in zip(*inputs, strict=True):
             opened.reset_all_variables()
             for port, value in zip(sources, sample, strict=True):
-                opened.set_tensor(port["index"], _stored(port, np.asarray(value)))
+                opened.set_tensor(port["index"], stored(port, np.asarray(value)))
             opened.invoke()
             for port, values in zip(sinks, results, strict=True):
                 value = opened.get_tensor(port["index"])
-                values.append(_real(port, value) if dequantize else value)
+                values.append(real(port, value) if dequantize else value)
         return [np.stack(values) for values in results]
 
     return isolated(work)

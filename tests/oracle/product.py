@@ -11,6 +11,7 @@ PROJECT = Path(__file__).resolve().parents[2]
 CLI = Path(os.environ.get("QUANTLOUPE_CLI", PROJECT / "build/bin/quantloupe-cli"))
 CORPUS = Path(os.environ.get("QUANTLOUPE_CORPUS", PROJECT.parent / "shared/corpus"))
 CORPUS_MODELS = sorted(CORPUS.glob("models/*.tflite"))
+CONVERTED = Path(os.environ.get("QUANTLOUPE_MODELS", PROJECT / "build/models"))
 EXAMPLE = PROJECT / "resources/example/digits.tflite"
 EXAMPLE_DATA = EXAMPLE.with_suffix(".npz")
 

@@ -54,7 +54,8 @@ HAVE_LIMITS = {
 
 @functools.cache
 def table():
-    return {row["op"]: row for row in cli_json("ops")}
+    """Without the recurrent ops, whose rows test_quantized_recurrence.py proves."""
+    return {row["op"]: row for row in cli_json("ops") if not re.search("LSTM|RNN|SVDF", row["op"])}
 
 
 def in_litert(kernels):

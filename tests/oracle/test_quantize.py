@@ -75,11 +75,17 @@ def test_the_example_runs_with_every_kernel_set(tmp_path, recipe, least_snr):
 @pytest.mark.parametrize("recipe", ["static_wi8_ai8", "dynamic_wi8_afp32", "weight_only_wi8_afp32"])
 def test_every_corpus_model_quantizes_and_runs(tmp_path, model, recipe):
     rng = np.random.default_rng(0)
+    ports = litert.ports(model)[0]
     inputs = [
         rng.uniform(0, 1 if port["dtype"] == np.float32 else 100, (4, *port["shape"])).astype(
             port["dtype"]
         )
-        for port in litert.ports(model)[0]
+        for port in ports
+    ]
+    # As real values, since --io float also changes inputs that came quantized.
+    inputs = [
+        litert.real(port, each).astype(np.float32) if port["quantization"][0] else each
+        for port, each in zip(ports, inputs, strict=True)
     ]
     np.savez(tmp_path / "data.npz", *inputs)
     out = tmp_path / "out.tflite"
@@ -95,7 +101,12 @@ def test_every_corpus_model_quantizes_and_runs(tmp_path, model, recipe):
         "-o",
         out,
     )
-    for expected, actual in zip(litert.run(model, inputs), litert.run(out, inputs), strict=True):
+    results = list(zip(litert.run(model, inputs), litert.run(out, inputs), strict=True))
+    if model.stem.startswith("ssd_"):
+        # On noise its scores nearly tie, so boxes and classes come in any order. test_passes.py
+        # holds those on photos.
+        results = results[2:]
+    for expected, actual in results:
         # Shown noise, a segmenter answers with zeros, against which any error is large.
         assert litert.snr_db(expected, actual) > 8 or np.abs(expected - actual).max() < 0.01
 

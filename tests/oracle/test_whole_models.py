@@ -1,16 +1,12 @@
 """Whole models in our interpreter against LiteRT: the corpus, and large converted ones."""
 
-import os
-from pathlib import Path
-
 import graphs
 import interpreter
 import litert
 import numpy as np
 import pytest
-from product import CORPUS, PROJECT, cli, cli_json, each_corpus_model
+from product import CONVERTED, CORPUS, cli, cli_json, each_corpus_model
 
-CONVERTED = Path(os.environ.get("QUANTLOUPE_MODELS", PROJECT / "build/models"))
 CONVERTED_NAMES = ["mobilenet_v2", "mobilenet_v3", "resnet_50", "bert", "vit", "gpt2"]
 
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/ops/recurrent.h"
 #include "core/runtime/fused_activation.h"
 #include "core/runtime/kernels/numbers.h"
 #include "core/runtime/kernels/view.h"
@@ -91,6 +92,7 @@ class FloatLstm : public Cell {
       cell[i] = cell[i] * forget[i] + update[i] * (layout_.coupled ? 1 - forget[i] : admit[i]);
     }
     clip_to(cell_clip_, cell);
+    trace(LstmOperands::kInnerCell, cell);
     const auto emit = gate(kOutputGate);
     std::ranges::copy(cell, hidden.begin());
     activate(activation_, hidden);
@@ -151,7 +153,6 @@ class FloatLstm : public Cell {
   }
 
   void trace(int intermediate, std::span<const float> values) {
-    if (intermediate >= std::ssize(call_.op().intermediates)) return;
     traces_[intermediate].insert(traces_[intermediate].end(), values.begin(), values.end());
   }
 
@@ -166,8 +167,8 @@ class FloatLstm : public Cell {
   Value output_state_;
   Value cell_state_;
   Value hidden_;
-  /// Every step's value of each intermediate, for calibration.
-  std::array<std::vector<float>, 5> traces_;
+  /// Every step's value of each intermediate and of the cell, for calibration.
+  std::array<std::vector<float>, LstmOperands::kInnerCell + 1> traces_;
 };
 
 std::unique_ptr<Cell> make_lstm(Call& call, const CellShape& shape) {

@@ -1,0 +1,88 @@
+#include "core/pipeline/optimize.h"
+
+#include "app/cli/settings_options.h"
+#include "core/format/tflite.h"
+#include "core/support/input_file.h"
+#include "core/support/output_file.h"
+#include "core/support/text.h"
+
+namespace ql::cli {
+namespace {
+
+std::string pass_names() {
+  std::vector<std::string_view> names;
+  for (const PassTraits& pass : all_passes()) names.push_back(pass.name);
+  return fmt::to_string(fmt::join(names, ", "));
+}
+
+std::vector<const PassTraits*> chosen_passes(const std::vector<std::string>& names) {
+  std::vector<const PassTraits*> passes;
+  for (const std::string& name : names) {
+    if (passes.emplace_back(find_pass(name)) == nullptr)
+      throw UsageError(fmt::format("there is no pass '{}'; choose from {}", name, pass_names()));
+  }
+  for (const PassTraits& pass : all_passes()) {
+    if (names.empty() && pass.by_default) passes.push_back(&pass);
+  }
+  return passes;
+}
+
+/// Changes come first. Without `everything`, only the first few of each kind are listed.
+std::string report_of(const PassTraits& pass, std::vector<PassNote> notes, bool everything) {
+  constexpr int64_t kMostNotes = 5;
+  const auto left = std::ranges::stable_partition(notes, &PassNote::changed);
+  const std::span<const PassNote> changes(notes.begin(), left.begin());
+  std::string text = fmt::format("{}: {}, {} left alone\n", pass.name,
+                                 count_of(std::ssize(changes), "change"), left.size());
+  for (const std::span<const PassNote> kind : {changes, std::span<const PassNote>(left)}) {
+    const int64_t shown = everything ? std::ssize(kind) : std::min(std::ssize(kind), kMostNotes);
+    for (const PassNote& note : kind.first(shown)) {
+      const int subgraph = note.op.subgraph.value;
+      text += fmt::format("  {}{}\n", subgraph > 0 ? fmt::format("In subgraph {}: ", subgraph) : "",
+                          printable(note.text));
+    }
+    if (shown < std::ssize(kind))
+      text += fmt::format("  ... and {} more; --all lists them.\n", std::ssize(kind) - shown);
+  }
+  return text;
+}
+
+}  // namespace
+
+void add_optimize(CLI::App& program) {
+  struct Arguments {
+    std::filesystem::path model;
+    std::vector<std::string> passes;
+    IoOption io;
+    std::filesystem::path output;
+    bool everything = false;
+  };
+  const auto arguments = std::make_shared<Arguments>();
+  Command command(program, "optimize", "Rewrite a model's graph and say what changed");
+  command.option("MODEL", arguments->model, "A .tflite file", Command::kRequired);
+  command.option("--pass", arguments->passes,
+                 "A pass to run, in the order given: " + pass_names() +
+                     " (default: those that change no result and widen no weights)");
+  arguments->io.add_to(command, "The type that uint8-to-int8 gives uint8 inputs and outputs");
+  command.flag("--all", arguments->everything, "List every change and every near match");
+  command.option("-o,--output", arguments->output, "The .tflite file to write", Command::kRequired);
+  command.run([arguments](Progress& progress) {
+    const std::vector<const PassTraits*> passes = chosen_passes(arguments->passes);
+    refuse_to_overwrite(arguments->output, {&arguments->model, 1});
+    if (is_bundle(arguments->model))
+      throw FileError(arguments->model, "is a bundle; name one of its models as BUNDLE#MODEL_TYPE");
+    Model model = read_tflite(arguments->model);
+    std::string report;
+    for (const PassTraits* pass : passes) {
+      Rewritten result =
+          about_file(arguments->model, [&] { return pass->run(model, {arguments->io.type()}); });
+      model = std::move(result.model);
+      report += report_of(*pass, std::move(result.notes), arguments->everything);
+    }
+    const uint64_t bytes = write_tflite(model, arguments->output, progress);
+    fmt::print("{}{}: {} -> {}\n", report, printable(arguments->output.string()),
+               format_bytes(model.file->size()), format_bytes(bytes));
+  });
+}
+
+}  // namespace ql::cli
