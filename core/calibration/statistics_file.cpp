@@ -21,10 +21,10 @@ std::string hash_of(const Model& model) {
 }
 
 template <class T>
-Array table_of(std::string name, const std::vector<T>& values, int64_t columns = 1) {
+Array table_of(const std::string& name, const std::vector<T>& values, int64_t columns = 1) {
   Shape shape = to_shape(std::array{std::ssize(values) / columns, columns});
   if (columns == 1) shape.pop_back();
-  return Array::of(std::move(name), Value::of(std::move(shape), values));
+  return Array::of(name, Value::of(shape, values));
 }
 
 /// The histograms are most of the file, and are not copied to be written.

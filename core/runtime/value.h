@@ -57,7 +57,7 @@ class Value {
   static Value zeros(DataType type, Shape shape);
   static Value from_bytes(DataType type, Shape shape, std::span<const std::byte> bytes);
   template <class T>
-  static Value of(Shape shape, const std::vector<T>& values) {
+  static Value of(Shape shape, const std::vector<T>& values) {  // NOLINT(performance-*): it moves
     return from_bytes(type_of<T>(), std::move(shape), std::as_bytes(std::span(values)));
   }
 

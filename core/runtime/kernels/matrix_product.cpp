@@ -26,7 +26,8 @@ template <class In, class Out, class Work>
 void for_each_block(const MatrixProduct& product, const Value& input, In padding, Work work) {
   constexpr int64_t kMostRows = 96;
   constexpr int64_t kLeastWorkForAThread = 1 << 20;
-  const auto [columns, depth, column_stride, depth_stride] = product.layout;
+  const int64_t columns = product.layout.columns;
+  const int64_t depth = product.layout.depth;
   if (product.rows == 0 || columns == 0 || product.parts.empty()) return;
   const int64_t rows = pieces_of(product.rows, pieces_of(product.rows, kMostRows) * 6) * 6;
   const int64_t strips = pieces_of(product.rows, rows);

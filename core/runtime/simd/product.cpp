@@ -109,7 +109,7 @@ HWY_NOINLINE void multiply_tile(const Arithmetic& arithmetic, const Block<In, Wo
 template <class Arithmetic, class In, class Word = typename Arithmetic::Word>
 void multiply_block(const Arithmetic& arithmetic, const Block<In, Word>& block,
                     const PackedMatrix& matrix, int64_t first_word, int64_t words) {
-  constexpr int64_t kPerWord = sizeof(Word) / sizeof(In);
+  constexpr int64_t kPerWord = 4 / sizeof(In);
   const int64_t panel_words = (matrix.depth() + kPerWord - 1) / kPerWord;
   for (int64_t column = 0; column < block.column_count; column += kPanelColumns) {
     const Word* panel = static_cast<const Word*>(matrix.panels()) +

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <numeric>
+
 #include "core/calibration/statistics_file.h"
 #include "core/format/tflite.h"
 #include "tests/support/files.h"
