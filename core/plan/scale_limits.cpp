@@ -26,11 +26,14 @@ float least_for_kernel(const Op& op, DataType type, std::span<const float> input
   const float largest = std::ranges::max(inputs);
   const float product = inputs.front() * inputs.back();
   switch (op.code) {
-    case OpCode::ADD:
+    // The built-in int8 ADD and MUL wrap around where a result passes 2^15 steps before it
+    // saturates.
+    case OpCode::ADD: return largest / (type == DataType::INT8 ? 63 : kMostRatio);
+    case OpCode::MUL: return type == DataType::INT8 ? 2 * product : product / kMostRatio;
     case OpCode::SUB:
     case OpCode::MEAN:
     case OpCode::SUM: return largest / kMostRatio;
-    case OpCode::MUL: return product / kMostRatio;
+
     case OpCode::SQUARED_DIFFERENCE: return largest * largest / kMostRatio;
     case OpCode::PRELU: return std::max(inputs.front(), product) / kMostUnaryRatio;
     case OpCode::LEAKY_RELU: {

@@ -4,8 +4,9 @@
 
 #include "core/model/model.h"
 
-// Scales below these abort a kernel or make XNNPACK reject the op. They are also finer than the
-// rounding that the op's operands have been through, so widening a scale to them loses nothing.
+// Scales below these abort or overflow a kernel, or make XNNPACK reject the op. They are also finer
+// than the rounding that the op's operands have been through, so widening a scale to them loses
+// nothing.
 
 namespace ql {
 

@@ -211,6 +211,15 @@ def nearly_cancelling_sum(g, recipe):
     return Goal([g.binary("ADD", x, rest)], recipe)
 
 
+@case("ADD", "MUL")
+def results_far_below_a_fused_relu(g, kind):
+    """The first eight results are small and exact; the others are far below zero before the ReLU."""
+    small, large = np.repeat([1.0, 0], 8), np.repeat([0, 1.0], 8)
+    a = g.drawn((1, 16), lambda size: np.broadcast_to(small - 254 * large, size))
+    b = g.floats(small + large * (-254 if kind == "ADD" else 255))
+    return Goal([g.binary(kind, a, b, fusedActivationFunction=fb.ActivationFunctionType.RELU)])
+
+
 @case()
 def softmax_of_tiny_values(g):
     return Goal([g.softmax(g.uniform((1, 4), 0, 1e-9))])
