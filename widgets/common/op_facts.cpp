@@ -5,7 +5,7 @@
 namespace ql::ui {
 namespace {
 
-using enum OpCode;
+using enum schema::BuiltinOperator;
 
 constexpr std::array kLayers = {CONV_2D,
                                 DEPTHWISE_CONV_2D,

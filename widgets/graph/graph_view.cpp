@@ -107,9 +107,9 @@ void GraphView::show_top() {
   if (camera_.zoom < kReadableZoom) {
     const double across = (width() - 2 * kViewMargin) / layout.bounds.width();
     camera_.zoom = std::clamp(across, kReadableZoom, 1.0);
-    const bool fits_across = layout.bounds.width() * camera_.zoom < width();
+
     const auto first = std::ranges::min_element(layout.boxes, {}, &layout::Rect::top);
-    camera_.centre = {fits_across ? camera_.centre.x() : first->centre_x(),
+    camera_.centre = {static_cast<double>(first->centre_x()),
                       layout.bounds.top + (height() / 2.0 - kViewMargin) / camera_.zoom};
   }
   centre_on(camera_.centre);

@@ -44,7 +44,7 @@ class DetailPainter {
 
   void paint() {
     std::vector<int32_t> strokes = diagram_.stroke_index.find(area_);
-    std::ranges::stable_partition(strokes, [&](int32_t index) {
+    std::stable_partition(strokes.begin(), strokes.end(), [&](int32_t index) {
       return !stands_out(TensorId(diagram_.layout.strokes[index].net));
     });
     for (const int32_t index : strokes) paint_stroke(diagram_.layout.strokes[index]);
@@ -76,8 +76,8 @@ class DetailPainter {
   void paint_stroke(const layout::Stroke& stroke) {
     // Lines one pixel wide take the rasteriser's fast path.
     const bool bold = stroke.net == scene_.selected_tensor.value;
-    painter_.setPen(
-        QPen(line_colour(stroke), bold ? std::max(2.4, 2 / zoom_) : 0, Qt::SolidLine, Qt::FlatCap));
+    painter_.setPen(QPen(line_colour(stroke), bold ? std::max(2.4, 2 / zoom_) : 1 / zoom_,
+                         Qt::SolidLine, Qt::FlatCap));
     painter_.setRenderHint(QPainter::Antialiasing);
     const QPointF from = to_qt(stroke.from);
     const QPointF to = to_qt(stroke.to);
@@ -139,8 +139,10 @@ class DetailPainter {
     painter_.setOpacity(scene_.faded(id) ? 0.25 : 1);
     painter_.setPen(Qt::NoPen);
     if (scene_.highlighted.contains(id) && scene_.highlighted[id]) {
-      painter_.setBrush(blend(colours_.warning, colours_.canvas, 0.35));
-      painter_.drawRoundedRect(box.adjusted(-5, -5, 5, 5), corner + 4, corner + 4);
+      QColor glow = colours_.warning;
+      glow.setAlphaF(0.3F);
+      painter_.setBrush(glow);
+      painter_.drawRoundedRect(box.adjusted(-4, -4, 4, 4), corner + 3, corner + 3);
     }
     painter_.setPen(outline);
     painter_.setBrush(blend(colour, colours_.surface, terminal ? 0.1 : 0.24));

@@ -27,10 +27,11 @@ OutlinePanel::OutlinePanel()
   tree_->setRootIsDecorated(true);
   tree_->setIndentation(14);
   results_->setAccessibleName("Matches");
-  results_->setTextElideMode(Qt::ElideMiddle);
+
   results_->set_placeholder("Nothing matches.");
   for (Table* list : {tree_, results_}) {
     list->setHeaderHidden(true);
+    list->setTextElideMode(Qt::ElideMiddle);
     pages_->addWidget(list);
   }
   auto* column = new QVBoxLayout(this);
@@ -68,7 +69,7 @@ void OutlinePanel::refresh(Changes changes) {
       [model = snapshot().prepared, id = outlined_](Progress&) {
         return std::make_shared<const OutlineModel::Outline>(model, id);
       },
-      [this](std::shared_ptr<const OutlineModel::Outline> outline) {
+      [this](const std::shared_ptr<const OutlineModel::Outline>& outline) {
         const auto& scopes = outline->scopes;
         const int32_t all = scopes[layout::Scopes::kRoot].op_count;
         outline_->show(outline);

@@ -50,7 +50,7 @@ std::vector<Problem> problems_of(const Snapshot& snapshot) {
           {false, {Cause::kNoStatistics, "Calibration could not pass {}: {}.", op, obstacle}});
     }
   }
-  std::ranges::stable_partition(problems, &Problem::stops_export);
+  std::ranges::stable_sort(problems, std::greater(), &Problem::stops_export);
   return problems;
 }
 

@@ -1,5 +1,7 @@
 #include "widgets/plots/distribution.h"
 
+#include <cmath>
+
 #include "core/calibration/range_choice.h"
 
 namespace ql::ui {

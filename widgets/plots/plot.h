@@ -4,6 +4,7 @@
 
 // QCustomPlot's header uses Qt's lower-case keywords, which are off so that core may use the words.
 #define signals Q_SIGNALS
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is a declaration
 #define foreach(variable, container) for (variable : container)
 #include <qcustomplot.h>
 #undef foreach
