@@ -30,11 +30,13 @@ std::vector<const PassTraits*> chosen_passes(const std::vector<std::string>& nam
 /// Changes come first. Without `everything`, only the first few of each kind are listed.
 std::string report_of(const PassTraits& pass, std::vector<PassNote> notes, bool everything) {
   constexpr int64_t kMostNotes = 5;
-  const auto left = std::ranges::stable_partition(notes, &PassNote::changed);
-  const std::span<const PassNote> changes(notes.begin(), left.begin());
+  const auto end =
+      std::stable_partition(notes.begin(), notes.end(), std::mem_fn(&PassNote::changed));
+  const std::span<const PassNote> changes(notes.begin(), end);
+  const std::span<const PassNote> left(end, notes.end());
   std::string text = fmt::format("{}: {}, {} left alone\n", pass.name,
                                  count_of(std::ssize(changes), "change"), left.size());
-  for (const std::span<const PassNote> kind : {changes, std::span<const PassNote>(left)}) {
+  for (const std::span<const PassNote> kind : {changes, left}) {
     const int64_t shown = everything ? std::ssize(kind) : std::min(std::ssize(kind), kMostNotes);
     for (const PassNote& note : kind.first(shown)) {
       const int subgraph = note.op.subgraph.value;

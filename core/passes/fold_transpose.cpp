@@ -36,7 +36,7 @@ void fold_rearrangement(Rewrite& rewrite, const Rewrite::Match& match) {
     return rewrite.leave(op, "its result has other scales than the constant");
   }
   result.buffer = rewrite.derive(input, change->permutation, [&] {
-    return change->apply(dense_data(rewrite.model(), input), result.type);
+    return change->apply(dense_data(rewrite.model(), match.input), result.type);
   });
   result.quantization = *parameters;
   result.shape_signature.clear();

@@ -1,6 +1,8 @@
 // A value is carried in the widest type that the ops which compute with it use, so that crossing
 // into a subgraph or a variable loses nothing that they would have kept.
 
+#include <cmath>
+
 #include "core/ops/carriers.h"
 #include "core/plan/scale_limits.h"
 #include "core/plan/ties.h"
@@ -116,13 +118,14 @@ std::vector<Carriage> choose_carriages(std::deque<Planning>& graphs) {
 }
 
 void carry(std::deque<Planning>& graphs, const Carriage& carriage) {
-  const auto& [value, type, symmetric] = carriage;
+  const CarriedValue& value = carriage.value;
+  const DataType type = carriage.type;
   const TensorRef name = name_of(value);
   const Planning& home = graphs[name.subgraph.value];
   const TensorFacts& facts = home.facts[name.tensor];
-  const auto form_for = [&, type = type, symmetric = symmetric](TensorRef tensor) -> Form {
+  const auto form_for = [&](TensorRef tensor) -> Form {
     if (facts.exact && facts.exact->type == type) return *facts.exact;
-    if (facts.pinned()) return home.fitted(*facts.range, type, symmetric, kLeastScale);
+    if (facts.pinned()) return home.fitted(*facts.range, type, carriage.symmetric, kLeastScale);
     home.whole.provisional = true;
     return {type, AffineForm{.unmeasured = tensor.tensor}};
   };

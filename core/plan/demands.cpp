@@ -113,7 +113,7 @@ class DemandCollector {
   Form own_form(TensorId id, Numbers numbers, float least_scale) {
     const TensorFacts& facts = planning_.facts_of(id);
     if (facts.exact) {
-      const Form form = with_other_sign(*facts.exact, numbers.type).value_or(*facts.exact);
+      Form form = with_other_sign(*facts.exact, numbers.type).value_or(*facts.exact);
       if (suits(form, numbers, 0)) return form;
     }
     if (!facts.range) {

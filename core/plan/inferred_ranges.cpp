@@ -1,6 +1,8 @@
 // Training gives parameters to some tensors only. The others get bounds that their operands cannot
 // exceed, so that such a model needs no data.
 
+#include <cmath>
+
 #include "core/plan/stored_forms.h"
 
 namespace ql {

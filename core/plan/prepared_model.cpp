@@ -14,10 +14,24 @@ bool unpacks(const Subgraph& graph, const Op& op) {
   return graph.tensors[op.inputs[0]].shape == graph.tensors[op.outputs[0]].shape;
 }
 
+/// The TensorFlow converter leaves the shape off some quantized weights, for runtimes to work out.
+void complete_shapes(Subgraph& graph) {
+  for (const Op& op : graph.ops) {
+    if (!TrainedGrid::of(graph, op) && op.code != OpCode::QUANTIZE) continue;
+    if (!op.input(0).valid() || op.outputs.empty() || !op.outputs[0].valid()) continue;
+    Tensor& result = graph.tensors[op.outputs[0]];
+    const Tensor& operand = graph.tensors[op.inputs[0]];
+    if (!result.shape.empty() || operand.shape.empty()) continue;
+    result.shape = operand.shape;
+    result.shape_signature = operand.shape_signature;
+  }
+}
+
 }  // namespace
 
 PreparedModel::PreparedModel(Model model) : model_(std::move(model)) {
-  for (const Subgraph& graph : model_.subgraphs) {
+  for (Subgraph& graph : model_.subgraphs) {
+    complete_shapes(graph);
     graphs_.add({Connectivity(graph), IdVector<TensorId, TensorRef>(graph.tensors.size())});
   }
   for (const SubgraphId id : model_.subgraphs.ids()) {

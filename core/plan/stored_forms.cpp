@@ -5,6 +5,8 @@
 
 #include "core/plan/stored_forms.h"
 
+#include <cmath>
+
 #include "core/recipe/matching.h"
 
 namespace ql {

@@ -5,6 +5,8 @@
 
 #include "core/plan/ties.h"
 
+#include <cmath>
+
 #include "core/data/entry_points.h"
 #include "core/plan/carried_values.h"
 #include "core/support/error.h"

@@ -76,6 +76,17 @@ def test_trained_parameters_are_kept_and_no_data_is_needed(tmp_path, mark, io):
     assert_close(path, out, X, 38, litert.KERNELS)
 
 
+def test_weights_whose_quantizers_have_no_shape_are_found(tmp_path):
+    g = two_layers(Graph(), unsigned_pair)
+    for tensor in g.subgraph.tensors:
+        if list(tensor.shape) == [4, 8] and not tensor.buffer:
+            tensor.shape = []
+    path = g.save(tmp_path / "model.tflite")
+    out = quantized(path)
+    assert float_ops(out) == []
+    assert_close(path, out, X, 38)
+
+
 def test_data_does_not_change_trained_parameters(tmp_path):
     path = two_layers(Graph(), pair).save(tmp_path / "model.tflite")
 
