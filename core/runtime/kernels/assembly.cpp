@@ -63,6 +63,7 @@ void concatenation(Call& call) {
   std::byte* to = out.writable_bytes().data();
   const int64_t outer = out.size() == 0 ? 0 : element_count(std::span(shape).first(axis));
   std::vector<std::span<const std::byte>> pieces;
+  pieces.reserve(parts.size());
   for (const Value& part : parts) {
     pieces.push_back(part.bytes().first(part.bytes().size() / std::max<int64_t>(outer, 1)));
   }
