@@ -213,7 +213,7 @@ def nearly_cancelling_sum(g, recipe):
 
 @case("ADD", "MUL")
 def results_far_below_a_fused_relu(g, kind):
-    """The first eight results are small and exact; the others are far below zero before the ReLU."""
+    """Eight results are small and exact; the others are far below zero before the ReLU."""
     small, large = np.repeat([1.0, 0], 8), np.repeat([0, 1.0], 8)
     a = g.drawn((1, 16), lambda size: np.broadcast_to(small - 254 * large, size))
     b = g.floats(small + large * (-254 if kind == "ADD" else 255))
