@@ -208,8 +208,8 @@ class InstructionWriter {
     if (copies.empty()) return;
     // The op that unpacks a constant stays for the float consumers, so they keep its result.
     if (planning_.links.producer(id_).valid()) {
-      std::ranges::stable_partition(
-          copies, [](const Group& group) { return !group.front()->stored.unchanged(); });
+      std::stable_partition(copies.begin(), copies.end(),
+                            [](const Group& group) { return !group.front()->stored.unchanged(); });
     }
     const Demand& keeper = *copies.back().front();
     plan_.produced = keeper.stored;
