@@ -13,6 +13,7 @@ void add_optimize(CLI::App& program);
 void add_quantize(CLI::App& program);
 void add_recipe(CLI::App& program);
 void add_run(CLI::App& program);
+void add_tune(CLI::App& program);
 
 }  // namespace ql::cli
 
@@ -20,5 +21,5 @@ int main(int argc, char** argv) {
   using namespace ql::cli;
   return run_program(argc, argv,
                      {add_inspect, add_run, add_calibrate, add_compare, add_explain, add_quantize,
-                      add_optimize, add_check, add_recipe, add_ops});
+                      add_tune, add_optimize, add_check, add_recipe, add_ops});
 }

@@ -126,18 +126,25 @@ float nearest_block_scale(float scale) {
   return rounded >= kLeastNormal ? rounded : from_float16(to_float16(rounded));
 }
 
+void transform_rows(std::span<float> rows, const TransformedForm& transform, TransformSide side) {
+  if (transform.rotation > 0) hadamard_rotate(rows, transform.rotation);
+  const std::vector<float>& factors = transform.factors;
+  for (size_t start = 0; start < rows.size() && !factors.empty(); start += factors.size()) {
+    for (size_t i = 0; i < factors.size(); ++i) {
+      float& value = rows[start + i];
+      value = side == TransformSide::kInput ? value * factors[i] : value / factors[i];
+    }
+  }
+}
+
 Buffer transformed_weights(const PreparedModel& model, TensorRef weights, const WeightForm& form) {
   Buffer values = model.values(weights);
   if (form.input == TransformedForm()) return values;
   const int64_t depth = model.model().tensor(weights).shape.back();
   const uint64_t size = values.size();
   return lazy_map(std::move(values), {depth, depth * 4}, size,
-                  [input = form.input, depth](int64_t, std::span<float> rows, std::byte* out) {
-                    if (input.rotation > 0) hadamard_rotate(rows, input.rotation);
-                    for (int64_t start = 0; start < std::ssize(rows) && !input.factors.empty();
-                         start += depth) {
-                      for (int64_t i = 0; i < depth; ++i) rows[start + i] /= input.factors[i];
-                    }
+                  [input = form.input](int64_t, std::span<float> rows, std::byte* out) {
+                    transform_rows(rows, input, TransformSide::kWeights);
                     std::memcpy(out, rows.data(), rows.size_bytes());
                   });
 }

@@ -18,6 +18,11 @@ bool has_min_max_scales(Algorithm algorithm);
 /// which XNNPACK keeps it.
 float nearest_block_scale(float scale);
 
+enum class TransformSide { kInput, kWeights };
+
+/// Does to whole rows what `transform` does to an op's input, or what undoes that in its weights.
+void transform_rows(std::span<float> rows, const TransformedForm& transform, TransformSide side);
+
 /// A weight's values after undoing what its form does to the op's input.
 Buffer transformed_weights(const PreparedModel& model, TensorRef weights, const WeightForm& form);
 

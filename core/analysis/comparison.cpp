@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/analysis/correspondence.h"
+#include "core/analysis/reference_view.h"
 #include "core/data/entry_points.h"
 #include "core/data/sample_runner.h"
 #include "core/model/constants.h"
@@ -120,6 +121,7 @@ struct ModelPair {
   Program reference;
   Program quantized;
   Correspondence match;
+  ReferenceView view;
   /// The reference's tensors that have counterparts, and the ops to try on its ops' operands.
   std::set<TensorRef> wanted;
   std::map<OpRef, OpRef> trials;
@@ -131,7 +133,7 @@ struct ReferenceObserver : Observer {
 
   void tensor(TensorRef ref, const Value& value) override {
     if (pair.wanted.contains(ref))
-      kept[ref].push_back(comparable(value, pair.reference.model().tensor(ref)));
+      kept[ref].push_back(pair.view(ref, comparable(value, pair.reference.model().tensor(ref))));
   }
 
   void op(OpRef ref, std::span<const Value> operands, std::span<const Value> results) override {
@@ -141,7 +143,9 @@ struct ReferenceObserver : Observer {
     const Op& op = subgraph.ops[ref.op];
     std::vector<Value> real(operands.size());
     for (size_t i = 0; i < real.size(); ++i) {
-      if (operands[i]) real[i] = to_real(operands[i], subgraph.tensors[op.inputs[i]]);
+      if (operands[i])
+        real[i] = pair.view({ref.subgraph, op.inputs[i]},
+                            to_real(operands[i], subgraph.tensors[op.inputs[i]]));
     }
     const std::vector<Value> tried = about_file(pair.quantized.model().path(), [&] {
       return Interpreter(pair.quantized).run_op(trial->second, real, Program::kStored);
@@ -151,7 +155,9 @@ struct ReferenceObserver : Observer {
       const Model& model = pair.quantized.model();
       const Tensor& declared =
           model.tensor({trial->second.subgraph, model.op(trial->second).outputs[i]});
-      add_stored(tally.own[trial->second], comparable(results[i], subgraph.tensors[op.outputs[i]]),
+      add_stored(tally.own[trial->second],
+                 pair.view({ref.subgraph, op.outputs[i]},
+                           comparable(results[i], subgraph.tensors[op.outputs[i]])),
                  tried[i], declared);
     }
   }
@@ -301,7 +307,9 @@ double Comparison::worst_output_snr_db() const {
 
 Comparison compare(const Model& reference, const Model& quantized, const Samples& samples,
                    Progress& progress, CompareScope scope) {
-  const ModelPair pair(reference, quantized);
+  ModelPair pair(reference, quantized);
+  if (scope == CompareScope::kEverything)
+    pair.view = {pair.reference, pair.quantized, pair.match, samples, progress};
   Tally tally;
   progress.begin("Comparing", samples.size());
   for_each_sequence(samples, [&](Samples::Sequence sequence) {

@@ -253,6 +253,10 @@ Model apply_plan(const PreparedModel& opened, const Plan& plan, Progress& progre
                    GraphEditor(result, id, hadamard_buffers))
         .run();
   }
+  if (plan.refinement) {
+    for (const auto& [ref, factors] : plan.refinement->channel_factors)
+      result.subgraphs[ref.subgraph].tensors[ref.tensor].name += kEqualisedSuffix;
+  }
   drop_orphans(result, model.model());
   return result;
 }

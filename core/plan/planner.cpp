@@ -137,6 +137,8 @@ Plan make_plan(const PreparedModel& opened, const Settings& settings, const Stat
   }
   share_constant_data(model, plan);
   warn_of_idle_rules(settings.recipe, matcher, deciding, plan);
+  if (plan.refinement)
+    std::ranges::copy(plan.refinement->remarks, std::back_inserter(plan.warnings));
   return plan;
 }
 

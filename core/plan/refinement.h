@@ -22,6 +22,9 @@ struct QuantizedConstant {
   Buffer block_scales;
 };
 
+/// In an exported model, this ends the name of an activation whose channels are rescaled.
+constexpr std::string_view kEqualisedSuffix = "_eq";
+
 struct Refinement {
   /// For an 8-bit activation, in place of its observed range.
   struct NarrowedRange {

@@ -149,7 +149,7 @@ Form weight_form(const Op& op, const Tensor& weights, const Scheme& scheme) {
               .lenient = scheme.algorithm == Algorithm::kWeightRecovery && scheme.skip_checks}};
 }
 
-WeightDemands demand_weights(const Planning& planning, OpId id, const Form& input,
+WeightDemands demand_weights(Planning& planning, OpId id, const Form& input,
                              const Form& runtime_weights) {
   const Op& op = planning.graph.ops[id];
   const OpPlan& decided = planning.plan.ops[id];

@@ -20,7 +20,7 @@ Form weight_form(const Op& op, const Tensor& weights, const Scheme& scheme);
 
 /// `input` is the form of a static op's input, and `runtime_weights` that of weights that are not
 /// constant.
-WeightDemands demand_weights(const Planning& planning, OpId id, const Form& input,
+WeightDemands demand_weights(Planning& planning, OpId id, const Form& input,
                              const Form& runtime_weights);
 
 }  // namespace ql

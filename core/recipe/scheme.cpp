@@ -17,7 +17,7 @@ constexpr auto kAlgorithms = std::to_array<AlgorithmTraits>({
     {Algorithm::kHadamard, "HADAMARD_ROTATION", "Hadamard", true},
     {Algorithm::kDecomposedHadamard, "DECOMPOSED_HADAMARD_ROTATION", "decomposed Hadamard", true},
     {Algorithm::kOscar, "OSCAR", "OSCAR", true},
-    {Algorithm::kGptq, "GPTQ", "GPTQ", false},
+    {Algorithm::kGptq, "GPTQ", "GPTQ", true},
     {Algorithm::kWeightRecovery, "dequantized_weight_recovery", "weight recovery", true},
 });
 

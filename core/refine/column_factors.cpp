@@ -4,6 +4,7 @@
 
 #include "core/algorithms/oscar.h"
 #include "core/data/sample_runner.h"
+#include "core/refine/output_trial.h"
 #include "core/support/parallel.h"
 
 namespace ql {
@@ -17,7 +18,7 @@ struct ColumnSquares {
   double rows = 0;
 };
 
-struct ColumnObserver : Observer {
+struct ColumnObserver : PersistentObserver {
   ColumnObserver(const Model& model, const std::map<OpRef, ColumnKey>& keys)
       : model(model), keys(keys) {}
 
@@ -33,7 +34,6 @@ struct ColumnObserver : Observer {
         own.sums[i] += double{values[first + i]} * values[first + i];
     }
   }
-  bool skip(OpRef, const Obstacle&) override { return true; }
 
   const Model& model;
   const std::map<OpRef, ColumnKey>& keys;

@@ -35,6 +35,16 @@ struct Trial {
   Fidelity fidelity;
 };
 
+/// Layers were fitted to errors that a repair takes away. Eight-bit weights can do without that
+/// fit, whereas narrower ones would drown what the repair gains.
+std::shared_ptr<const Refinement> for_repair_trials(const Refinement* refinement) {
+  if (refinement == nullptr) return nullptr;
+  Refinement kept = *refinement;
+  std::erase_if(kept.layers,
+                [](const auto& entry) { return entry.second.plain.type == DataType::INT8; });
+  return std::make_shared<const Refinement>(std::move(kept));
+}
+
 class RepairSearch {
  public:
   RepairSearch(const PreparedModel& model, const Settings& settings, const Statistics& statistics,
@@ -87,7 +97,7 @@ class RepairSearch {
 
   /// Nothing if the repairs would make the plan one to refuse.
   std::optional<Trial> attempt(Constraints constraints, const Settings& settings) {
-    constraints.refinement = plan_.refinement;
+    constraints.refinement = refinement_;
     const Plan plan = make_plan(model_, settings, &statistics_, constraints);
     progress_.advance();
     if (plan.refusals.size() > plan_.refusals.size()) return std::nullopt;
@@ -204,6 +214,7 @@ class RepairSearch {
   const Statistics& statistics_;
   const Plan& plan_;
   const OutputTrial& outputs_;
+  std::shared_ptr<const Refinement> refinement_ = for_repair_trials(plan_.refinement.get());
   Fidelity before_;
   Progress& progress_;
 };

@@ -159,3 +159,21 @@ def test_recovery_refuses_weights_that_never_were_integers(dense):
     assert "'weights'" in message and "no integers to recover" in message
     rule["op_config"]["skip_checks"] = True
     assert dense.snr(dense.ours(rule)) > 12
+
+
+@pytest.mark.parametrize("granularity", ["CHANNELWISE", "BLOCKWISE_32"])
+def test_gptq_has_aeqs_scales_and_no_more_error(dense, granularity):
+    rule = aeq.rule("GPTQ", 4, granularity)
+    ours, theirs = dense.ours(rule, *dense.data, "--no-refine"), dense.theirs(rule, True)
+    np.testing.assert_array_equal(stored_weights(ours)[1], stored_weights(theirs)[1])
+    nearest = dense.ours(rule, name="nearest")
+    assert dense.snr(ours) > max(dense.snr(theirs), dense.snr(nearest) + 3)
+
+
+@pytest.mark.parametrize("algorithm", ["OCTAV", "MSE", "OSCAR", "DECOMPOSED_HADAMARD_ROTATION"])
+def test_refinement_keeps_an_algorithms_scales_and_rounds_better(dense, algorithm):
+    rule = aeq.rule(algorithm, 4)
+    plain = dense.ours(rule, *dense.data, "--no-refine", name="plain")
+    refined = dense.ours(rule, *dense.data)
+    np.testing.assert_array_equal(stored_weights(refined)[1], stored_weights(plain)[1])
+    assert dense.snr(refined) > dense.snr(plain) + 1.5
