@@ -48,7 +48,7 @@ std::shared_ptr<const Overlay> make_overlay(const Snapshot& snapshot,
   };
   const auto stored_type = [=, prepared = snapshot.prepared](TensorId tensor) {
     if (stage == Stage::kExported || !prepared->is_constant({id, tensor})) return own_type(tensor);
-    return prepared->model().tensor(prepared->source({id, tensor})).type;
+    return prepared->model().tensor(prepared->stored({id, tensor})).type;
   };
   Overlay overlay{
       make_colouring(snapshot, diagram, colour_by), [](OpId) { return QString(); }, own_type,

@@ -21,7 +21,7 @@ uint64_t constant_bytes(const PreparedModel& prepared, SubgraphId id,
   for (const OpId op : ops) {
     for (const TensorId input : model.op({id, op}).inputs) {
       if (!input.valid() || !prepared.is_constant({id, input})) continue;
-      const BufferId buffer = model.tensor(prepared.source({id, input})).buffer;
+      const BufferId buffer = model.tensor(prepared.stored({id, input})).buffer;
       if (counted.insert(buffer).second) bytes += model.buffers[buffer].size();
     }
   }
@@ -151,7 +151,7 @@ void PropertiesPanel::show_tensor(TensorRef ref) {
   sheet_->heading("In the opened file");
   const bool unpacked = links.producer(ref.tensor).valid() && snapshot().prepared->is_constant(ref);
   show_stored_form(model_at(snapshot(), Stage::kOriginal),
-                   unpacked ? snapshot().prepared->source(ref) : ref);
+                   unpacked ? snapshot().prepared->stored(ref) : ref);
   const Outcome* outcome = snapshot().fresh_outcome();
   if (const Tensor* exported = outcome != nullptr ? outcome->tensor(ref) : nullptr) {
     sheet_->heading("In the export");
