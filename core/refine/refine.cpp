@@ -17,6 +17,9 @@ namespace {
 
 /// In dB. So few samples cannot tell a smaller loss from chance.
 constexpr double kChance = 0.3;
+/// In an output of a few scores, the one or two samples that are close calls carry most noise.
+constexpr double kChanceInScores = 6;
+constexpr int64_t kMostScores = 1024;
 /// Of the outputs, which are held for all samples that are judged.
 constexpr int64_t kMostJudgedValues = 1 << 24;
 
@@ -53,10 +56,10 @@ class Refiner {
 
     const double plain = snr_with(asked, settings_);
     const double refined = snr_with(best, settings_);
-    if (refined >= plain) return best;
+    if (refined >= plain - chance_) return best;
     if (refines_ranges_) {
       best = with_layers(std::move(cautious), goal);
-      if (snr_with(best, settings_) >= plain) return best;
+      if (snr_with(best, settings_) >= plain - chance_) return best;
     }
     asked.remarks.emplace_back(
         Cause::kMeasured,
@@ -77,6 +80,7 @@ class Refiner {
     int64_t values = 1;
     const Subgraph& entry = model_.model().subgraphs[split_.checking.subgraph(0)];
     for (const TensorId output : entry.outputs) values += entry.tensors[output].elements();
+    if (values <= kMostScores) chance_ = kChanceInScores;
     PersistentObserver observer;
     trial_.emplace(model_.model(), split_.checking.spread(kMostJudgedValues / values + 1),
                    statistics_ != nullptr ? *statistics_ : Statistics(), observer, progress_);
@@ -109,7 +113,7 @@ class Refiner {
     for (Rule& rule : finer.recipe.rules) {
       if (rule.scheme.mode() == Mode::kStatic && rule.scheme.weights) rule.scheme.weights->bits = 8;
     }
-    return snr_with(clipped, finer) > snr_with(result, finer) - kChance ? clipped : result;
+    return snr_with(clipped, finer) > snr_with(result, finer) - chance_ ? clipped : result;
   }
 
   Refinement with_layers(Refinement refinement, FitGoal goal) const {
@@ -126,6 +130,7 @@ class Refiner {
   Progress& progress_;
   Plan plain_;
   bool refines_ranges_;
+  double chance_ = kChance;
   SampleSplit split_;
   std::optional<OutputTrial> trial_;
 };
