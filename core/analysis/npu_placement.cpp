@@ -8,7 +8,7 @@
 namespace ql {
 namespace {
 
-using Cause = std::optional<std::string>;
+using CpuReason = std::optional<std::string>;
 
 /// The values of a small constant operand, such as axes or paddings; empty if it is computed.
 std::vector<float> parameter_values(const CheckedOp& checked, int operand) {
@@ -44,7 +44,7 @@ bool is_dilated(const CheckedOp& checked) {
   return std::max(checked.option("dilation_w_factor"), checked.option("dilation_h_factor")) > 1;
 }
 
-Cause window_cause(const CheckedOp& checked) {
+CpuReason window_cause(const CheckedOp& checked) {
   const OpCode code = checked.op.code;
   const int64_t height = checked.option("filter_height");
   const int64_t width = checked.option("filter_width");
@@ -66,7 +66,7 @@ Cause window_cause(const CheckedOp& checked) {
   return std::nullopt;
 }
 
-Cause transposed_cause(const CheckedOp& checked, const Shape& input) {
+CpuReason transposed_cause(const CheckedOp& checked, const Shape& input) {
   const Shape& filter = checked[checked.weights].shape;
   const int64_t down = checked.option("stride_h");
   const int64_t across = checked.option("stride_w");
@@ -75,7 +75,7 @@ Cause transposed_cause(const CheckedOp& checked, const Shape& input) {
   return "its strides are neither 1x1 nor 2x2";
 }
 
-Cause resize_cause(const CheckedOp& checked, const Shape& input, const Shape& output) {
+CpuReason resize_cause(const CheckedOp& checked, const Shape& input, const Shape& output) {
   if (input == output || nhwc(input, 1) * nhwc(input, 2) == 1) return std::nullopt;
   const int64_t corner = checked.option("align_corners") != 0 ? 1 : 0;
   const bool only_doubles =
@@ -92,7 +92,7 @@ Cause resize_cause(const CheckedOp& checked, const Shape& input, const Shape& ou
   return "it must enlarge both sides by 2, 4 or 8";
 }
 
-Cause mean_cause(const CheckedOp& checked, const Shape& input) {
+CpuReason mean_cause(const CheckedOp& checked, const Shape& input) {
   const std::vector<bool> reduced = chosen_axes(checked);
   if (nhwc(input, 0) != 1) return "its batch is not 1";
   if (!reduced.empty() && reduced.back() &&
@@ -108,7 +108,7 @@ Cause mean_cause(const CheckedOp& checked, const Shape& input) {
   return std::nullopt;
 }
 
-Cause ethos_u_cause(const CheckedOp& checked) {
+CpuReason ethos_u_cause(const CheckedOp& checked) {
   const Shape& input = checked[checked.data.front()].shape;
   const bool computed_weights =
       checked.weights.valid() && !checked.model.is_constant(checked[checked.weights]);
@@ -151,7 +151,7 @@ Cause ethos_u_cause(const CheckedOp& checked) {
   }
 }
 
-Cause edge_tpu_cause(const CheckedOp& checked) {
+CpuReason edge_tpu_cause(const CheckedOp& checked) {
   for (const TensorId id : checked.activations()) {
     const Shape& shape = checked[id].shape;
     if (shape.size() > 3 && element_count(std::span(shape).first(shape.size() - 3)) > 1) {

@@ -107,6 +107,7 @@ void protect_output(Planning& planning, TensorId output) {
   const std::vector<TensorId> chain = upstream_of(planning, output, passes);
   std::set<TensorId> holding_part = {part};
   std::vector<OpId> ops;
+  ops.reserve(chain.size());
   for (const TensorId id : chain) ops.push_back(planning.links.producer(id));
   std::ranges::sort(ops);
   const bool float_is_free =

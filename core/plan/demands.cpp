@@ -5,6 +5,7 @@
 #include "core/ops/kernel_limits.h"
 #include "core/plan/planning.h"
 #include "core/plan/recurrent_demands.h"
+#include "core/plan/requantize.h"
 #include "core/plan/scale_limits.h"
 #include "core/plan/stored_forms.h"
 #include "core/plan/weight_demands.h"
@@ -277,6 +278,26 @@ class DemandCollector {
                                                                           : std::nullopt;
   }
 
+  /// An operand that a pin gave a scale about as good as the result's own. Taking that scale keeps
+  /// the operand free of a requantize when refinement moves the result's range a little.
+  TensorId operand_pinned_to_fit(OpId id, const std::vector<TensorId>& inputs, TensorId output) {
+    const TensorFacts& result = planning_.facts[output];
+    if (!planning_.is_float(output) || result.pinned() || !result.range) return {};
+    const float share = result.range == result.observed ? 1 : 0.8F;
+    for (const TensorId input : inputs) {
+      const Form& form = plan_of(input).produced;
+      if (!suits(form, numbers_of(id), kLeastScale) || !inherits_pin(planning_, input)) continue;
+      const Range held = form.affine()->parameters().range(grid_of(form.type));
+      const float step = form.affine()->scale;
+      if (held.min - step <= share * result.range->min &&
+          held.max + step >= share * result.range->max &&
+          held.width() <= 2 * result.range->joined({}).width()) {
+        return input;
+      }
+    }
+    return {};
+  }
+
   void demand_same_as_output(OpId id, std::vector<Demand>& demands) {
     const Op& op = graph_.ops[id];
     const OpRef ref = planning_.ref(id);
@@ -291,6 +312,15 @@ class DemandCollector {
       if (joined && range->magnitude() > planning_.facts[widest].range->magnitude()) widest = input;
     }
 
+    if (const TensorId lead = operand_pinned_to_fit(id, inputs, output); lead.valid()) {
+      const Form form = plan_of(lead).produced;
+      const Reason why(
+          Cause::kSharedScale,
+          "{} needs all its operands at one scale, and takes the one that a pin gives {}: {}.", ref,
+          planning_.ref(lead), form);
+      demand_everywhere(op, demands, form, why);
+      return produce(output, form, why, true);
+    }
     const std::optional<Form> common =
         real_result && planning_.facts[output].pinned()
             ? std::nullopt

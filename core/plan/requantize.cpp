@@ -58,16 +58,22 @@ Reason obstacle_to_folding(const Planning& planning, TensorId id, const Form& wa
   return {};
 }
 
-/// The tensor whose parameters `id` inherits, if a pin on it would give `id` the form `wanted`
-/// without clipping it.
-std::optional<TensorId> tensor_to_pin(const Planning& planning, TensorId id, const Form& wanted) {
-  OpId producer = planning.links.producer(id);
-  while (planning.scale_rule(producer) == ScaleRule::kSameAsInput) {
+/// The tensor whose parameters `id` inherits through ops that keep their input's scale.
+TensorId scale_source(const Planning& planning, TensorId id) {
+  for (OpId producer = planning.links.producer(id);
+       planning.scale_rule(producer) == ScaleRule::kSameAsInput;) {
     const TensorId input = planning.data_inputs(planning.graph.ops[producer]).front();
-    if (planning.links.producer(input) >= producer) return std::nullopt;
+    if (planning.links.producer(input) >= producer) break;
     id = input;
     producer = planning.links.producer(id);
   }
+  return id;
+}
+
+/// That tensor, if a pin on it would give `id` the form `wanted` without clipping it.
+std::optional<TensorId> tensor_to_pin(const Planning& planning, TensorId id, const Form& wanted) {
+  id = scale_source(planning, id);
+  const OpId producer = planning.links.producer(id);
   const std::optional<Range> values = planning.facts[id].observed;
   if (planning.scale_rule(producer) == ScaleRule::kFixed || wanted.affine()->unmeasured.valid() ||
       !values || !planning.facts[id].given.empty()) {
@@ -101,6 +107,10 @@ void offer_scheme_like(const Planning& planning, OpId op, OpId like, Reason& rea
 }
 
 }  // namespace
+
+bool inherits_pin(const Planning& planning, TensorId id) {
+  return planning.facts[scale_source(planning, id)].pinned();
+}
 
 void fold_requantize(Planning& planning, TensorId id) {
   TensorPlan& plan = planning.plan.tensors[id];

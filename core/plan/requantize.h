@@ -4,6 +4,9 @@
 
 namespace ql {
 
+/// Whether the tensor's parameters come from a pin, on itself or on one whose scale it keeps.
+bool inherits_pin(const Planning& planning, TensorId id);
+
 /// Lets the producer write what all consumers ask for, if they agree, only the scale and the zero
 /// point differ, and its scale is free. The requantize that this saves is listed as eliminated.
 void fold_requantize(Planning& planning, TensorId id);

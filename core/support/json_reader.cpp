@@ -47,18 +47,18 @@ JsonNode JsonNode::parse(std::string_view text) {
   std::istringstream stream(document->text);
   std::vector<std::set<std::string>> keys;
   const auto note = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    using enum Json::parse_event_t;
+    using Event = Json::parse_event_t;
     // The parser has read one character past a number, which may be the line's end.
     const auto read =
         static_cast<size_t>(stream.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in));
     const size_t offset = std::max<size_t>(read, 1) - 1;
     if (depth > kMostJsonDepth) fail("is nested more than {} levels deep", kMostJsonDepth);
-    if (event == object_start) keys.emplace_back();
-    if (event == object_end) keys.pop_back();
-    if (event == key && !keys.back().insert(parsed.get<std::string>()).second) {
+    if (event == Event::object_start) keys.emplace_back();
+    if (event == Event::object_end) keys.pop_back();
+    if (event == Event::key && !keys.back().insert(parsed.get<std::string>()).second) {
       fail("line {}: {} is given twice", document->line_at(offset), parsed.dump());
     }
-    if (event == object_start || event == array_start || event == value) {
+    if (event == Event::object_start || event == Event::array_start || event == Event::value) {
       document->offsets.push_back(offset);
     }
     return true;

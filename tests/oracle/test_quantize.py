@@ -1,5 +1,7 @@
 """Whole models through `quantize` and `explain`, judged in LiteRT."""
 
+import json
+
 import graphs
 import litert
 import numpy as np
@@ -167,6 +169,29 @@ def test_names_order_and_signatures_survive_every_io_type(tmp_path, recipe, io):
             litert.run(model, inputs), litert.run(out, inputs, kernels), strict=True
         ):
             assert litert.snr_db(expected, actual) > 33
+
+
+@pytest.mark.parametrize("first", [[], ["--no-refine"]], ids=["refined", "plain"])
+def test_the_fix_of_a_requantize_holds_after_refinement(tmp_path, first):
+    step = cli_json("explain", EXAMPLE, *STATIC, *first, "--tensor", "mix/pool")["tensors"][0][
+        "instructions"
+    ][-1]
+    assert step["fixes"][0].startswith("Pin 'stem/conv'")
+    pin = {"tensor": "stem/conv", "scale": step["scale"], "zero_point": step["zero_point"]}
+    recipe = tmp_path / "recipe.json"
+    recipe.write_text(
+        json.dumps({"rules": json.loads(cli("recipe", "static_wi8_ai8")), "pins": [pin]})
+    )
+    assert "0 requantizes" in cli(
+        "quantize",
+        EXAMPLE,
+        "--recipe",
+        recipe,
+        "--data",
+        EXAMPLE_DATA,
+        "-o",
+        tmp_path / "out.tflite",
+    )
 
 
 def test_the_bytes_do_not_depend_on_the_threads(tmp_path):
