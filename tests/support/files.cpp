@@ -17,7 +17,7 @@ ScratchFolder::~ScratchFolder() {
 }
 
 std::filesystem::path project_path(const std::string& relative) {
-  return std::filesystem::path(QUANTLOUPE_SOURCE_DIR) / relative;
+  return (std::filesystem::path(QUANTLOUPE_SOURCE_DIR) / relative).lexically_normal();
 }
 
 std::vector<std::filesystem::path> corpus_models() {
