@@ -31,4 +31,23 @@ Buffer lazy_map(Buffer floats, Packet packet, uint64_t size, Conversion convert)
           }};
 }
 
+Buffer lazy_update(Buffer floats, int64_t row, std::function<void(std::span<float>)> update) {
+  const uint64_t size = floats.size();
+  const int64_t row_bytes = row * int64_t{sizeof(float)};
+  Buffer copied = lazy_map(floats, {row, row_bytes}, size,
+                           [update](int64_t, std::span<float> rows, std::byte* out) {
+                             update(rows);
+                             std::memcpy(out, rows.data(), rows.size_bytes());
+                           });
+  return {size, [floats = std::move(floats), row_bytes, update = std::move(update),
+                 copied = std::move(copied)](uint64_t offset, std::span<std::byte> out) {
+            if (offset % row_bytes != 0 || out.size() % row_bytes != 0 ||
+                reinterpret_cast<uintptr_t>(out.data()) % alignof(float) != 0) {
+              return copied.read(offset, out);
+            }
+            floats.read(offset, out);
+            update({reinterpret_cast<float*>(out.data()), out.size() / sizeof(float)});
+          }};
+}
+
 }  // namespace ql

@@ -20,4 +20,7 @@ using Conversion = std::function<void(int64_t first, std::span<float> values, st
 /// last packet may be short.
 Buffer lazy_map(Buffer floats, Packet packet, uint64_t size, Conversion convert);
 
+/// `floats` after `update` has changed them, which it does to any whole rows of `row` elements.
+Buffer lazy_update(Buffer floats, int64_t row, std::function<void(std::span<float> rows)> update);
+
 }  // namespace ql

@@ -3,7 +3,9 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
+#include "core/algorithms/by_product.h"
 #include "core/algorithms/lazy_map.h"
 #include "core/algorithms/weight_scales.h"
 #include "core/numeric/half.h"
@@ -34,27 +36,40 @@ Buffer in_packets(Buffer floats, DataType type, int64_t elements, Conversion con
                   std::move(convert));
 }
 
-QuantizedConstant quantize_blocks(Buffer floats, DataType type, const WeightForm& form) {
+void store_halves(std::span<const float> values, std::byte* out) {
+  for (const float value : values) {
+    const uint16_t half = to_float16(value);
+    std::memcpy(std::exchange(out, out + sizeof(half)), &half, sizeof(half));
+  }
+}
+
+/// `unit` is a whole number of blocks.
+QuantizedConstant quantize_blocks(Buffer floats, int64_t unit, DataType type,
+                                  const WeightForm& form) {
   const int64_t block = form.block_size;
   const auto scales_of = [=](int64_t first, std::span<const float> values) {
     std::vector<float> scales(values.size() / block);
     block_scales(values, first, type, form, scales);
     return scales;
   };
-  QuantizedConstant result = {{.blocks = BlockScales{.block_size = form.block_size}}};
-  result.block_scales =
+  // A file holds the scales right after the integers, whose rounding has just found them.
+  const auto found = std::make_shared<ByProduct>(
       lazy_map(floats, {block, 2}, floats.size() / sizeof(float) / block * 2,
                [=](int64_t first, std::span<float> values, std::byte* out) {
-                 for (const float scale : scales_of(first, values)) {
-                   const uint16_t half = to_float16(scale);
-                   std::memcpy(std::exchange(out, out + sizeof(half)), &half, sizeof(half));
-                 }
-               });
-  result.data = in_packets(std::move(floats), type, block,
+                 store_halves(scales_of(first, values), out);
+               }));
+  QuantizedConstant result = {{.blocks = BlockScales{.block_size = form.block_size}}};
+  result.block_scales = {found->size(), [found](uint64_t offset, std::span<std::byte> out) {
+                           found->read(offset, out);
+                         }};
+  result.data = in_packets(std::move(floats), type, unit,
                            [=](int64_t first, std::span<float> values, std::byte* out) {
                              const std::vector<float> scales = scales_of(first, values);
                              round_and_pack(values, 0, {std::ssize(scales), block}, scales.data(),
                                             nullptr, type, weight_grid(type, true, true), out);
+                             Bytes halves(2 * scales.size());
+                             store_halves(scales, halves.data());
+                             found->offer(first / block * 2, std::move(halves));
                            });
   return result;
 }
@@ -63,14 +78,16 @@ QuantizedConstant quantize_weights(const PreparedModel& model, TensorRef ref, Da
                                    const WeightForm& form) {
   if (form.refined) return *form.refined;
   Buffer floats = transformed_weights(model, ref, form);
+  // Transforms work on whole rows, so it pays to read no parts of them.
+  const int64_t row = form.input == TransformedForm() ? 1 : model.model().tensor(ref).shape.back();
   if (form.granularity == Granularity::kBlock)
-    return quantize_blocks(std::move(floats), type, form);
+    return quantize_blocks(std::move(floats), std::lcm(row, form.block_size), type, form);
   Quantization parameters = weight_parameters(model, ref, type, form);
   std::vector<float> zero_points;
   if (!form.symmetric)
     zero_points.assign(parameters.zero_points.begin(), parameters.zero_points.end());
   Buffer data = in_packets(
-      std::move(floats), type, 8,
+      std::move(floats), type, std::lcm(row, 8),
       [type, scales = parameters.scales, zero_points,
        grid = weight_grid(type, form.symmetric, form.algorithm == Algorithm::kWeightRecovery),
        channels = channels_along(model.model().tensor(ref).shape, form.axis)](
@@ -118,13 +135,11 @@ Quantization bias_parameters(const PreparedModel& model, const Tensor& bias, con
 Buffer to_float16_data(Buffer floats) {
   return in_packets(std::move(floats), DataType::FLOAT16, 1,
                     [](int64_t, std::span<float> values, std::byte* out) {
-                      for (size_t i = 0; i < values.size(); ++i) {
-                        if (std::isfinite(values[i]) && std::abs(values[i]) >= 65520) {
-                          fail("holds {}, which is too large for float16", values[i]);
-                        }
-                        const uint16_t half = to_float16(values[i]);
-                        std::memcpy(out + i * sizeof(half), &half, sizeof(half));
+                      for (const float value : values) {
+                        if (std::isfinite(value) && std::abs(value) >= 65520)
+                          fail("holds {}, which is too large for float16", value);
                       }
+                      store_halves(values, out);
                     });
 }
 

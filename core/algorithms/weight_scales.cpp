@@ -1,7 +1,6 @@
 #include "core/algorithms/weight_scales.h"
 
 #include <cmath>
-#include <cstring>
 
 #include "core/algorithms/lazy_map.h"
 #include "core/algorithms/octav.h"
@@ -141,12 +140,9 @@ Buffer transformed_weights(const PreparedModel& model, TensorRef weights, const 
   Buffer values = model.values(weights);
   if (form.input == TransformedForm()) return values;
   const int64_t depth = model.model().tensor(weights).shape.back();
-  const uint64_t size = values.size();
-  return lazy_map(std::move(values), {depth, depth * 4}, size,
-                  [input = form.input](int64_t, std::span<float> rows, std::byte* out) {
-                    transform_rows(rows, input, TransformSide::kWeights);
-                    std::memcpy(out, rows.data(), rows.size_bytes());
-                  });
+  return lazy_update(std::move(values), depth, [input = form.input](std::span<float> rows) {
+    transform_rows(rows, input, TransformSide::kWeights);
+  });
 }
 
 Quantization weight_parameters(const PreparedModel& model, TensorRef weights, DataType type,

@@ -2,6 +2,7 @@
 // flatbuffer vector that happens to lie past everything the builder saw: its offset is patched to
 // point there, so no weight ever has to be in memory together with the others.
 
+#include <atomic>
 #include <cstring>
 
 #include "core/format/attachments.h"
@@ -107,11 +108,14 @@ uint64_t write_tflite(const Model& model, const OutputFile& file, uint64_t start
 
   const auto size = static_cast<int64_t>(layout.end);
   progress.begin("Writing", size);
-  parallel_for(size, kPieceBytes, [&](int64_t begin, int64_t end) {
-    Bytes piece(end - begin);
+  // Pieces are taken in the file's order, whichever thread asks, so that the disk gets long runs.
+  std::atomic<int64_t> next = 0;
+  parallel_for(size, kPieceBytes, [&](int64_t, int64_t) {
+    const int64_t begin = next.fetch_add(kPieceBytes);
+    Bytes piece(std::min(kPieceBytes, size - begin));
     fill_piece(layout, begin, piece);
     file.write_at(start + begin, piece);
-    progress.advance(end - begin);
+    progress.advance(std::ssize(piece));
   });
   file.write_at(start + layout.end, archive);
   progress.check();

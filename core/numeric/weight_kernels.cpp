@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/numeric/dispatch.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/numeric/weight_kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -92,9 +94,11 @@ HWY_INLINE void round_vector(D d, const float* source, V scale, V zero, Grid gri
   const auto steps = hn::Add(hn::Div(hn::LoadU(d, source), scale), zero);
   const auto clamped = hn::Min(hn::Max(steps, hn::Set(d, static_cast<float>(grid.min))),
                                hn::Set(d, static_cast<float>(grid.max)));
-  const hn::Rebind<int8_t, D> narrow;
-  const hn::RebindToSigned<D> whole;
-  hn::StoreU(hn::DemoteTo(narrow, hn::ConvertTo(whole, hn::Round(clamped))), narrow, out);
+  // At this size floats are a whole step apart, so adding rounds, into the lowest byte.
+  const auto rounded = hn::Add(clamped, hn::Set(d, 0x1.8p23F));
+  const hn::Rebind<uint8_t, D> narrow;
+  hn::StoreU(hn::TruncateTo(narrow, hn::BitCast(hn::RebindToUnsigned<D>(), rounded)), narrow,
+             reinterpret_cast<uint8_t*>(out));
 }
 
 void round_all(std::span<const float> values, int64_t first, Channels channels, const float* scales,
@@ -155,39 +159,78 @@ Tail tail(std::span<const float> values, float threshold) {
   return total;
 }
 
-void rotate(std::span<float> values, int64_t size) {
-  const float norm = 1 / std::sqrt(static_cast<float>(size));
-  for (float* group = values.data(); group < values.data() + values.size(); group += size) {
-    int64_t half = 1;
-    if (size >= 4) {
-      for (float* v = group; v < group + size; v += 4) {
-        const float sum[2] = {v[0] + v[1], v[2] + v[3]};
-        const float difference[2] = {v[0] - v[1], v[2] - v[3]};
-        v[0] = sum[0] + sum[1];
-        v[1] = difference[0] + difference[1];
-        v[2] = sum[0] - sum[1];
-        v[3] = difference[0] - difference[1];
-      }
-      half = 4;
-    }
-    for (; half < size; half *= 2) {
-      for (float* low = group; low < group + size; low += 2 * half) {
-        const auto butterfly = [=](auto d, size_t i) HWY_ATTR {
-          const auto a = hn::LoadU(d, low + i);
-          const auto b = hn::LoadU(d, low + half + i);
-          hn::StoreU(hn::Add(a, b), d, low + i);
-          hn::StoreU(hn::Sub(a, b), d, low + half + i);
-        };
-        if (half == 4 && hn::Lanes(Wide()) == 8) {
-          butterfly(hn::CappedTag<float, 4>(), 0);
-        } else {
-          for_each_vector(half, butterfly);
+/// The butterflies between the lanes of one vector.
+template <class D, class V>
+HWY_INLINE V mix_lanes(D d, V v) {
+  [[maybe_unused]] const auto mix = [&](V partners, uint32_t half) HWY_ATTR {
+    const hn::RebindToUnsigned<D> bits;
+    const auto upper = hn::RebindMask(d, hn::TestBit(hn::Iota(bits, 0), hn::Set(bits, half)));
+    v = hn::Add(partners, hn::Xor(v, hn::IfThenElseZero(upper, hn::SignBit(d))));
+  };
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (hn::MaxLanes(D()) >= 4) {
+    mix(hn::Shuffle2301(v), 1);
+    mix(hn::Shuffle1032(v), 2);
+  }
+  if constexpr (hn::MaxLanes(D()) == 8) mix(hn::SwapAdjacentBlocks(v), 4);
+#endif
+  return v;
+}
+
+/// Up to three rounds of butterflies at once, among kWays vectors that lie `half` apart. `load`
+/// and `store` may change what passes through them.
+template <size_t kWays, class D, class Load, class Store>
+HWY_INLINE void mix_vectors(D d, std::span<float> values, size_t half, Load load, Store store) {
+  for (size_t start = 0; start < values.size(); start += kWays * half) {
+    for (float* at = &values[start]; at < &values[start] + half; at += hn::Lanes(d)) {
+      hn::Vec<D> v[kWays];
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kWays; ++i) v[i] = load(hn::LoadU(d, at + i * half));
+#pragma GCC unroll 3
+      for (size_t step = 1; step < kWays; step *= 2) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < kWays; ++i) {
+          if ((i & step) != 0) continue;
+          const auto sum = hn::Add(v[i], v[i | step]);
+          v[i | step] = hn::Sub(v[i], v[i | step]);
+          v[i] = sum;
         }
       }
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kWays; ++i) hn::StoreU(store(v[i]), d, at + i * half);
     }
-    for_each_vector(size, [=](auto d, size_t i) HWY_ATTR {
-      hn::StoreU(hn::Mul(hn::LoadU(d, group + i), hn::Set(d, norm)), d, group + i);
-    });
+  }
+}
+
+/// The rounds go from near to far whatever the vectors' width, so every processor rounds alike.
+template <class D>
+HWY_INLINE void rotate_group(D d, std::span<float> group, float norm) {
+  const auto same = [](auto v) HWY_ATTR { return v; };
+  const auto mixed = [d](auto v) HWY_ATTR { return mix_lanes(d, v); };
+  const auto scaled = [d, norm](auto v) HWY_ATTR { return hn::Mul(v, hn::Set(d, norm)); };
+  const auto finish = [&](size_t half, auto load) HWY_ATTR {
+    switch (group.size() / half) {
+      case 1: return mix_vectors<1>(d, group, half, load, scaled);
+      case 2: return mix_vectors<2>(d, group, half, load, scaled);
+      case 4: return mix_vectors<4>(d, group, half, load, scaled);
+      default: return mix_vectors<8>(d, group, half, load, scaled);
+    }
+  };
+  size_t half = hn::Lanes(d);
+  if (8 * half >= group.size()) return finish(half, mixed);
+  mix_vectors<8>(d, group, half, mixed, same);
+  for (half *= 8; 8 * half < group.size(); half *= 8) mix_vectors<8>(d, group, half, same, same);
+  finish(half, same);
+}
+
+void rotate(std::span<float> values, int64_t size) {
+  const float norm = 1 / std::sqrt(static_cast<float>(size));
+  for (size_t start = 0; start < values.size(); start += size) {
+    if (size >= static_cast<int64_t>(hn::Lanes(Wide()))) {
+      rotate_group(Wide(), values.subspan(start, size), norm);
+    } else {
+      rotate_group(Single(), values.subspan(start, size), norm);
+    }
   }
 }
 

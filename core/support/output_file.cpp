@@ -1,5 +1,6 @@
 #include "core/support/output_file.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <QFile>
@@ -12,6 +13,8 @@
 
 namespace ql {
 namespace {
+
+constexpr off_t kLeastEagerBytes = 256 << 10;
 
 FileError unwritable(const std::filesystem::path& path, const std::string& cause) {
   return {path, "cannot be written: " + cause};
@@ -31,6 +34,8 @@ OutputFile::OutputFile(std::filesystem::path path)
 OutputFile::~OutputFile() = default;
 
 void OutputFile::write_at(uint64_t offset, std::span<const std::byte> bytes) const {
+  const auto start = static_cast<off_t>(offset);
+  const auto length = static_cast<off_t>(bytes.size());
   while (!bytes.empty()) {
     const ssize_t count =
         ::pwrite(file_->handle(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
@@ -39,6 +44,10 @@ void OutputFile::write_at(uint64_t offset, std::span<const std::byte> bytes) con
     offset += count;
     bytes = bytes.subspan(count);
   }
+  // The disk starts now, beside the work on the rest, so that commit() has little to wait for.
+  // This is only a hint: commit() reports what goes wrong.
+  if (length >= kLeastEagerBytes)
+    ::sync_file_range(file_->handle(), start, length, SYNC_FILE_RANGE_WRITE);
 }
 
 void OutputFile::commit() {

@@ -81,7 +81,7 @@ TEST_P(WeightKernels, TailEqualsAPlainLoop) {
 }
 
 TEST_P(WeightKernels, RotationEqualsTheMatrixProduct) {
-  for (const unsigned size : {2U, 4U, 8U, 64U}) {
+  for (const unsigned size : {2U, 4U, 8U, 16U, 32U, 64U, 128U, 256U, 512U, 1024U}) {
     const std::vector<float> values = eighths(2 * size);
     std::vector<float> rotated = values;
     hadamard_rotate(rotated, size);
