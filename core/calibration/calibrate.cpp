@@ -6,9 +6,12 @@
 #include "core/calibration/tensor_recorder.h"
 #include "core/data/sample_runner.h"
 #include "core/runtime/conversion.h"
+#include "core/support/parallel.h"
 
 namespace ql {
 namespace {
+
+constexpr int64_t kTensorsAPiece = 64;
 
 /// Whether its result has just the values of its first operand. A third of a transformer's do.
 bool only_moves_floats(const Subgraph& subgraph, const Op& op) {
@@ -85,19 +88,30 @@ class ModelRecorder {
     }
   }
 
-  Statistics statistics(std::vector<Statistics::SampleRun> samples) {
+  /// With `last`, the counters are freed one by one as their histograms are made.
+  Statistics statistics(std::vector<Statistics::SampleRun> samples, bool last) {
     std::unique_lock lock(mutex_);
     Statistics::Contents contents = rest_;
     lock.unlock();
     contents.samples = std::move(samples);
+    std::vector<std::pair<TensorRecorder*, TensorStatistics*>> work;
     for (const SubgraphId subgraph : program_.model().subgraphs.ids()) {
       for (const TensorId tensor : program_.model().subgraphs[subgraph].tensors.ids()) {
-        const TensorRecorder& recorder = tensors_[subgraph.value][tensor.value];
+        TensorRecorder& recorder = tensors_[subgraph.value][tensor.value];
         if (recorder.empty()) continue;
-        TensorStatistics& entry = contents.tensors[{subgraph, tensor}] = recorder.statistics();
-        entry.constant = program_.is_constant({subgraph, tensor});
+        const auto entry = contents.tensors.try_emplace(contents.tensors.end(), {subgraph, tensor});
+        entry->second.constant = program_.is_constant({subgraph, tensor});
+        work.emplace_back(&recorder, &entry->second);
       }
     }
+    parallel_for(std::ssize(work), kTensorsAPiece, [&](int64_t begin, int64_t end) {
+      for (const auto& [recorder, entry] : std::span(work).subspan(begin, end - begin)) {
+        const bool constant = entry->constant;
+        *entry = recorder->statistics();
+        entry->constant = constant;
+        if (last) recorder->free_counters();
+      }
+    });
     return Statistics(std::move(contents));
   }
 
@@ -174,11 +188,11 @@ Statistics calibrate(const Model& model, const Samples& samples, Progress& progr
       SampleObserver observer(recorder, index);
       runner.run(samples, index, &observer);
       progress.advance();
-      if (on_partial) throttle.maybe([&] { on_partial(recorder.statistics(runs)); });
+      if (on_partial) throttle.maybe([&] { on_partial(recorder.statistics(runs, false)); });
     }
     return InOrder();
   });
-  return recorder.statistics(std::move(runs));
+  return recorder.statistics(std::move(runs), true);
 }
 
 }  // namespace ql

@@ -98,4 +98,8 @@ TensorStatistics TensorRecorder::statistics() const {
   return all;
 }
 
+void TensorRecorder::free_counters() {
+  if (!shared_) histogram_ = {};
+}
+
 }  // namespace ql

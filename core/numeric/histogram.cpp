@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <limits>
 #include <numeric>
 
@@ -55,7 +56,7 @@ Histogram operator+(const Histogram& a, const Histogram& b) {
 }
 
 void HistogramBuilder::add(std::span<const float> values) {
-  constexpr size_t kMostWaiting = 4096;
+  constexpr size_t kMostWaiting = 2048;
   std::array<uint16_t, simd::kCodeBlock> codes;
   for (size_t first = 0; first < values.size(); first += codes.size()) {
     const auto block = values.subspan(first, std::min(codes.size(), values.size() - first));
@@ -70,7 +71,7 @@ void HistogramBuilder::add(std::span<const float> values) {
       continue;
     }
     count(std::span(codes).first(found.count));
-    if (found.common_count > 0) table_[found.common_code - first_code_] += found.common_count;
+    if (found.common_count > 0) carry(found.common_code - first_code_, found.common_count);
   }
 }
 
@@ -78,24 +79,75 @@ void HistogramBuilder::count(std::span<const uint16_t> codes) {
   if (2 * lowest_ < first_code_ || 2 * highest_ >= first_code_ + std::ssize(table_)) {
     constexpr int kOctave = 256;
     const int first = 2 * lowest_ / kOctave * kOctave;
-    std::vector<uint64_t> wider((2 * highest_ / kOctave + 1) * kOctave - first);
-    if (!table_.empty()) std::ranges::copy(table_, wider.begin() + (first_code_ - first));
-    table_ = std::move(wider);
+    const auto widen = [&]<class Count>(std::vector<Count>& counts) {
+      std::vector<Count> wider((2 * highest_ / kOctave + 1) * kOctave - first);
+      if (!counts.empty()) std::ranges::copy(counts, wider.begin() + (first_code_ - first));
+      counts = std::move(wider);
+    };
+    widen(table_);
+    if (!carried_.empty()) widen(carried_);
     first_code_ = first;
     count(std::exchange(waiting_, {}));
   }
-  uint64_t* const table = table_.data();
+  uint16_t* const table = table_.data();
   const int64_t first = first_code_;
 #pragma GCC unroll 8
-  for (size_t i = 0; i < codes.size(); ++i) ++table[codes[i] - first];
+  for (size_t i = 0; i < codes.size(); ++i) {
+    if (++table[codes[i] - first] == 0) [[unlikely]]
+      carry(codes[i] - first, UINT16_MAX + 1);
+  }
+}
+
+void HistogramBuilder::carry(int64_t slot, uint64_t amount) {
+  if (table_[slot] + amount <= UINT16_MAX) {
+    table_[slot] += amount;
+    return;
+  }
+  carried_.resize(table_.size());
+  carried_[slot] += amount;
+}
+
+/// A few codes lie far apart in a table, so a bit for each leads from one to the next.
+Histogram HistogramBuilder::histogram_of_waiting() const {
+  // Keys are shifted to be indices. Both tables are all zero between calls.
+  constexpr int kZero = 1 << 15;
+  thread_local std::vector<uint16_t> tally(2 * kZero);
+  thread_local std::vector<uint64_t> marks(2 * kZero / 64);
+  std::vector<Histogram::Key> keys;
+  std::vector<uint64_t> counts;
+  keys.reserve(waiting_.size() + 1);
+  counts.reserve(waiting_.size() + 1);
+  const std::span seen(tally);
+  const std::span bits(marks);
+  for (const uint16_t code : waiting_) {
+    const unsigned index = kZero + code / 2 * (1 - code % 2 * 2);
+    ++seen[index];
+    bits[index / 64] |= uint64_t{1} << index % 64;
+  }
+  const auto collect = [&](int from, int to) {
+    for (int word = (kZero + from) / 64; word <= (kZero + to) / 64; ++word) {
+      for (; bits[word] != 0; bits[word] &= bits[word] - 1) {
+        const int index = word * 64 + std::countr_zero(bits[word]);
+        keys.push_back(static_cast<Histogram::Key>(index - kZero));
+        counts.push_back(std::exchange(seen[index], 0));
+      }
+    }
+  };
+  collect(-highest_, -lowest_);
+  if (zeros_ > 0) {
+    keys.push_back(0);
+    counts.push_back(zeros_);
+  }
+  collect(lowest_, highest_);
+  if (keys.size() < waiting_.size() * 3 / 4) {
+    keys.shrink_to_fit();
+    counts.shrink_to_fit();
+  }
+  return {std::move(keys), std::move(counts)};
 }
 
 Histogram HistogramBuilder::histogram() const {
-  if (!waiting_.empty()) {
-    HistogramBuilder counted = *this;
-    counted.count({});
-    return counted.histogram();
-  }
+  if (!waiting_.empty()) return histogram_of_waiting();
   std::vector<Histogram::Key> keys;
   std::vector<uint64_t> counts;
   const size_t most = table_.size() - std::ranges::count(table_, 0) + 1;
@@ -106,9 +158,12 @@ Histogram HistogramBuilder::histogram() const {
     keys.push_back(static_cast<Histogram::Key>(key));
     counts.push_back(count);
   };
-  for (int key = highest_; key >= lowest_; --key) keep(-key, table_[2 * key + 1 - first_code_]);
+  const auto count_of = [&](int code) {
+    return table_[code - first_code_] + (carried_.empty() ? 0 : carried_[code - first_code_]);
+  };
+  for (int key = highest_; key >= lowest_; --key) keep(-key, count_of(2 * key + 1));
   keep(0, zeros_);
-  for (int key = lowest_; key <= highest_; ++key) keep(key, table_[2 * key - first_code_]);
+  for (int key = lowest_; key <= highest_; ++key) keep(key, count_of(2 * key));
   return {std::move(keys), std::move(counts)};
 }
 

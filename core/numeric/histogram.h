@@ -52,6 +52,8 @@ class HistogramBuilder {
 
  private:
   void count(std::span<const uint16_t> codes);
+  void carry(int64_t slot, uint64_t amount);
+  Histogram histogram_of_waiting() const;
 
   uint64_t zeros_ = 0;
   /// The keys seen, without their signs.
@@ -59,8 +61,10 @@ class HistogramBuilder {
   int highest_ = 0;
   /// The first codes wait here, which is smaller than a table while they are few.
   std::vector<uint16_t> waiting_;
-  /// A count for each code from `first_code_` on.
-  std::vector<uint64_t> table_;
+  /// The low bits of a count for each code from `first_code_` on.
+  std::vector<uint16_t> table_;
+  /// The rest of those counts; empty until one needs it.
+  std::vector<uint64_t> carried_;
   int first_code_ = 0;
 };
 

@@ -60,6 +60,13 @@ TEST(Histogram, CountsLikeAPlainLoopHoweverTheValuesArrive) {
   });
 }
 
+TEST(Histogram, CountsPastSixteenBitsAndThenWidens) {
+  std::vector<float> values;
+  for (int i = 0; i < 3 << 16; ++i) values.insert(values.end(), {1, -2});
+  values.insert(values.end(), {1, 1e-20F, 1e20F});
+  for_each_instruction_set([&] { EXPECT_EQ(Histogram::of(values), counted_plainly(values)); });
+}
+
 TEST(Histogram, AnOutlierCostsTheOtherBinsNothing) {
   const std::vector<float> values{-1e9F, -0.0F, 0, 1, 1.001F, 1.01F};
   const std::vector<Histogram::Bin> bins = Histogram::of(values).bins();
