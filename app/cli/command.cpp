@@ -89,6 +89,11 @@ void Command::run(std::function<void(Progress&)> action) {
   app_->callback([action = std::move(action)] { action(terminal_progress()); });
 }
 
+void exit_done() {
+  std::fflush(nullptr);
+  std::_Exit(0);
+}
+
 int run_program(int argc, char** argv, const std::vector<AddCommand>& commands) {
   CLI::App program("Inspects and quantizes LiteRT (.tflite) models.", "quantloupe-cli");
   program.set_version_flag("--version", QUANTLOUPE_VERSION);

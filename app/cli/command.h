@@ -46,6 +46,10 @@ struct UsageError : Error {
   using Error::Error;
 };
 
+/// Ends the program as done, without taking apart what it holds in memory: for a large graph that
+/// takes a tenth as long as all the work. Files must be committed before.
+[[noreturn]] void exit_done();
+
 using AddCommand = void (*)(CLI::App& program);
 
 /// Runs the subcommand that the arguments choose, and returns the exit status.

@@ -94,6 +94,7 @@ void add_quantize(CLI::App& program) {
     const Quantized result = quantize(request, progress);
     const uint64_t bytes = export_model(*request.model, result, arguments->output, {}, progress);
     print_result(request.model->model(), result, arguments->output, bytes);
+    exit_done();
   });
 }
 

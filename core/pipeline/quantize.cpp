@@ -70,12 +70,16 @@ std::shared_ptr<const PreparedModel> open_model(const std::filesystem::path& pat
   return std::make_shared<const PreparedModel>(read_tflite(path));
 }
 
-Decision decide(const QuantizeRequest& given, Progress& progress) {
+namespace {
+
+/// `applied` gets the final plan carried out, if the guards had to do that anyway.
+Decision decide(const QuantizeRequest& given, std::optional<Model>& applied, Progress& progress) {
   const QuantizeRequest request = with_feeds_tied(given);
   const PreparedModel& model = *request.model;
   return about_file(model.model().path(), [&] {
     Decision decision = {request.statistics};
     const auto replan = [&] {
+      applied.reset();
       decision.plan =
           make_plan(model, request.settings, decision.statistics.get(), decision.constraints);
     };
@@ -85,19 +89,25 @@ Decision decide(const QuantizeRequest& given, Progress& progress) {
                  request.samples.value_or(Samples()), decision.constraints, progress);
       if (decision.constraints.refinement || decision.plan.refinement) replan();
     };
+    const auto measure = [&] {
+      decision.statistics = std::make_shared<const Statistics>(
+          calibrate(model.model(), request.samples.value_or(Samples()), progress));
+    };
+    if (request.samples && !decision.statistics &&
+        evidently_needs_statistics(model, request.settings))
+      measure();
     replan();
     // A model with quantizers needs no data: what they do not cover is inferred, or stays float.
     if (decision.plan.provisional && (request.samples || model.has_quantizers()) &&
         !decision.statistics) {
-      decision.statistics = std::make_shared<const Statistics>(
-          calibrate(model.model(), request.samples.value_or(Samples()), progress));
+      measure();
       replan();
     }
     if (!request.samples && !decision.statistics) return decision;
     refine_and_replan();
     if (!request.samples || !decision.statistics) return decision;
     decision.constraints = run_guards(model, request.settings, *decision.statistics,
-                                      *request.samples, decision.plan, progress);
+                                      *request.samples, decision.plan, applied, progress);
     decision.constraints.refinement = decision.plan.refinement;
     if (!decision.constraints.repairs.empty() || !decision.constraints.refusals.empty()) replan();
     // Layers were fitted to errors that the repairs have taken away.
@@ -106,15 +116,24 @@ Decision decide(const QuantizeRequest& given, Progress& progress) {
   });
 }
 
+}  // namespace
+
+Decision decide(const QuantizeRequest& request, Progress& progress) {
+  std::optional<Model> applied;
+  return decide(request, applied, progress);
+}
+
 Quantized quantize(const QuantizeRequest& request, Progress& progress) {
-  Quantized result = {decide(request, progress)};
+  std::optional<Model> applied;
+  Quantized result = {decide(request, applied, progress)};
   const std::filesystem::path path = request.model->model().path();
   if (result.plan.provisional) {
     throw FileError(path,
                     "integer activations need ranges, so add calibration data or saved statistics");
   }
-  result.model =
-      about_file(path, [&] { return apply_plan(*request.model, result.plan, progress); });
+  result.model = about_file(path, [&] {
+    return applied ? std::move(*applied) : apply_plan(*request.model, result.plan, progress);
+  });
   result.findings = verify_export(result.model, result.plan);
   return result;
 }

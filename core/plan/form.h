@@ -10,6 +10,7 @@
 #include "core/model/ids.h"
 #include "core/numeric/affine.h"
 #include "core/recipe/scheme.h"
+#include "core/support/boxed.h"
 
 namespace ql {
 
@@ -89,16 +90,20 @@ struct UnpackedForm {
 /// How a tensor's values are represented. The default is "as in the opened file".
 struct Form {
   DataType type = DataType::FLOAT32;
-  std::variant<std::monostate, AffineForm, WeightForm, BiasForm, TransformedForm, UnpackedForm>
+  /// A plan holds about ten forms for each activation, so the large kinds are kept out of line.
+  std::variant<std::monostate, AffineForm, Boxed<WeightForm>, Boxed<BiasForm>,
+               Boxed<TransformedForm>, UnpackedForm>
       detail;
 
   bool unchanged() const { return type == DataType::FLOAT32 && detail.index() == 0; }
   /// Narrower than float32: integers, or float16.
   bool quantized() const { return type != DataType::FLOAT32; }
   const AffineForm* affine() const { return std::get_if<AffineForm>(&detail); }
-  const WeightForm* weight() const { return std::get_if<WeightForm>(&detail); }
-  const BiasForm* bias() const { return std::get_if<BiasForm>(&detail); }
-  const TransformedForm* transformed() const { return std::get_if<TransformedForm>(&detail); }
+  const WeightForm* weight() const { return unboxed<WeightForm>(detail); }
+  WeightForm* weight() { return unboxed<WeightForm>(detail); }
+  const BiasForm* bias() const { return unboxed<BiasForm>(detail); }
+  BiasForm* bias() { return unboxed<BiasForm>(detail); }
+  const TransformedForm* transformed() const { return unboxed<TransformedForm>(detail); }
 
   auto operator<=>(const Form&) const = default;
 };

@@ -1,5 +1,6 @@
 #include "core/plan/planner.h"
 
+#include "core/ops/carriers.h"
 #include "core/plan/planning.h"
 #include "core/plan/refinement.h"
 #include "core/plan/ties.h"
@@ -140,6 +141,30 @@ Plan make_plan(const PreparedModel& opened, const Settings& settings, const Stat
   if (plan.refinement)
     std::ranges::copy(plan.refinement->remarks, std::back_inserter(plan.warnings));
   return plan;
+}
+
+bool evidently_needs_statistics(const PreparedModel& prepared, const Settings& settings) {
+  const Model& model = prepared.model();
+  const Recipe& recipe = settings.recipe;
+  check_recipe_fits(model, recipe);
+  if (model.subgraphs.empty() || prepared.has_quantizers() || !recipe.pins.empty() ||
+      !recipe.input_ranges.empty() || !recipe.subgraphs.empty()) {
+    return false;
+  }
+  const SubgraphId main(0);
+  const Subgraph& graph = model.subgraphs[main];
+  const auto is_float_activation = [&](TensorId id) {
+    return id.valid() && graph.tensors[id].type == DataType::FLOAT32 &&
+           !prepared.is_constant({main, id});
+  };
+  const RuleMatcher matcher(recipe, settings.target);
+  for (const OpId id : graph.ops.ids()) {
+    const Op& op = graph.ops[id];
+    if (is_carrier(op.code) || !is_float_activation(op.input(0))) continue;
+    const RuleId rule = RuleMatcher::winner(matcher.candidates(model, {main, id}));
+    if (rule.valid() && recipe.rules[rule].scheme.mode() == Mode::kStatic) return true;
+  }
+  return false;
 }
 
 }  // namespace ql

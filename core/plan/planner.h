@@ -30,4 +30,8 @@ struct Constraints {
 Plan make_plan(const PreparedModel& model, const Settings& settings,
                const Statistics* statistics = nullptr, const Constraints& constraints = {});
 
+/// True if it is plain without planning that the plan will ask for measured ranges. Otherwise only
+/// a plan can tell.
+bool evidently_needs_statistics(const PreparedModel& model, const Settings& settings);
+
 }  // namespace ql

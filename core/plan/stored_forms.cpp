@@ -241,7 +241,7 @@ Demand demand_dissolved(Planning& planning, OpId id) {
 }
 
 void keep_trained_scales(const Planning& planning, OpId id, TensorId weights, Demand& demand) {
-  auto* form = std::get_if<WeightForm>(&demand.stored.detail);
+  WeightForm* form = demand.stored.weight();
   const std::optional<TrainedGrid> trained = planning.prepared.grid(planning.ref(weights));
   if (form == nullptr || !trained || form->algorithm != Algorithm::kMinMax || !form->symmetric ||
       form->granularity == Granularity::kBlock || trained->bits > type_bits(demand.stored.type) ||

@@ -27,7 +27,7 @@ TransformedForm transform_for(const Scheme& scheme, int32_t depth) {
 /// Puts what refinement has for the op into `stored`. Returns its entry if that rounds the weights.
 const Refinement::Layer* take_refinement(const Planning& planning, OpId id, Form& stored) {
   const Refinement* refinement = planning.whole.refinement.get();
-  auto* form = std::get_if<WeightForm>(&stored.detail);
+  WeightForm* form = stored.weight();
   if (refinement == nullptr || form == nullptr || !form->trained_scales.empty()) return nullptr;
   const auto columns = refinement->columns.find(planning.ref(id));
   if (columns != refinement->columns.end() && form->algorithm == Algorithm::kOscar) {
@@ -67,7 +67,7 @@ class OverflowGuard {
     const Tensor& tensor = planning_.graph.tensors[weights_];
     const ChannelSummary& summary =
         planning_.prepared.summary(planning_.ref(weights_), channel_axis(op_, tensor));
-    auto* form = std::get_if<WeightForm>(&demands.weights.stored.detail);
+    WeightForm* form = demands.weights.stored.weight();
     const size_t channels = summary.min.size();
     const bool per_channel = form != nullptr ? form->axis >= 0 : tensor.quantization.per_channel();
     std::vector<float> natural(per_channel ? channels : 1);

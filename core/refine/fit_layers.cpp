@@ -76,7 +76,7 @@ class LayerSequence {
 
   WeightKey key_of(OpRef op) const {
     Form form = demand_of(plan_, model_, op, layers_.at(op).weights).stored;
-    std::get<WeightForm>(form.detail).least_scales.clear();
+    form.weight()->least_scales.clear();
     return {prepared_.source(operand(op, layers_.at(op).weights)), std::move(form)};
   }
 
@@ -228,7 +228,7 @@ class LayerSequence {
               {.data = real_data(trial_, {op.subgraph, weights})});
     if (shape.bias < 0) return;
     Form form = demand_of(plan_, model_, op, shape.bias).stored;
-    if (auto* bias = std::get_if<BiasForm>(&form.detail)) {
+    if (BiasForm* bias = form.bias()) {
       std::get<WeightForm>(bias->weight_form).refined = layer.weights;
       bias->offsets = layer.bias_offsets;
     } else if (!layer.bias_offsets.empty()) {

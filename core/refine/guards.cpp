@@ -223,9 +223,9 @@ class RepairSearch {
 
 Constraints run_guards(const PreparedModel& model, const Settings& settings,
                        const Statistics& statistics, const Samples& samples, const Plan& plan,
-                       Progress& progress) {
+                       std::optional<Model>& applied, Progress& progress) {
   if (plan.provisional || !plan.refusals.empty() || summarise(plan).static_ops == 0) return {};
-  const Model quantized = apply_plan(model, plan, progress);
+  const Model& quantized = applied.emplace(apply_plan(model, plan, progress));
   progress.begin("Trying each op", 1);
   const Model& reference = refined_model(model, plan.refinement.get()).model();
   OpTrial ops(reference, plan, quantized);

@@ -9,9 +9,9 @@ namespace ql {
 /// The net behind the planner's rules. Tries each quantized op of `plan` on a few samples, and
 /// returns the cheapest repairs it can find for those that ruin their result, provided that the
 /// outputs gain by them. Where only other settings would help, it returns a refusal instead.
-
+/// `applied` gets `plan` carried out, unless there was nothing to try.
 Constraints run_guards(const PreparedModel& model, const Settings& settings,
                        const Statistics& statistics, const Samples& samples, const Plan& plan,
-                       Progress& progress);
+                       std::optional<Model>& applied, Progress& progress);
 
 }  // namespace ql

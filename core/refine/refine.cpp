@@ -141,6 +141,11 @@ std::shared_ptr<const Refinement> refine(const PreparedModel& model, const Setti
                                          const Statistics* statistics, const Samples& samples,
                                          Constraints constraints, Progress& progress,
                                          RefineFor purpose) {
+  const auto learns_from_samples = [](const Rule& rule) {
+    return rule.scheme.algorithm == Algorithm::kGptq || rule.scheme.algorithm == Algorithm::kOscar;
+  };
+  if (!settings.refine && std::ranges::none_of(settings.recipe.rules, learns_from_samples))
+    return nullptr;
   Refinement result =
       Refiner(model, settings, statistics, std::move(constraints), purpose, progress).run(samples);
   const bool idle = !result.equalised && result.ranges.empty() && result.columns.empty() &&
