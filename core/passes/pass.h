@@ -31,5 +31,6 @@ Rewritten fold_dequantize(const Model& model);
 Rewritten fold_requantizes(const Model& model);
 Rewritten fold_transpose(const Model& model);
 Rewritten prune(const Model& model);
+Rewritten prune_channels(const Model& model);
 
 }  // namespace ql

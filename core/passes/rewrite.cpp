@@ -78,12 +78,19 @@ bool Rewrite::merge(TensorRef source, TensorRef copy) {
   return true;
 }
 
-void Rewrite::note(OpRef op, bool changed, std::string_view text) {
-  const Op& about = before_.op(op);
-  const OpId id = about.origin.valid() ? about.origin : op.op;
-  notes_.push_back(
-      {changed, {op.subgraph, id}, fmt::format("{} #{} {}.", about.type_name(), id.value, text)});
+OpId Rewrite::opened_id(OpRef op) const {
+  return before_.op(op).origin.valid() ? before_.op(op).origin : op.op;
 }
+
+std::string Rewrite::label(OpRef op) const {
+  return fmt::format("{} #{}", before_.op(op).type_name(), opened_id(op).value);
+}
+
+void Rewrite::note(OpRef op, bool changed, std::string_view text) {
+  notes_.push_back({changed, {op.subgraph, opened_id(op)}, fmt::format("{} {}.", label(op), text)});
+}
+
+void Rewrite::spare(OpRef op, std::string_view what) { note(op, false, what); }
 
 void Rewrite::remove(OpRef op, std::string_view what) {
   removed_.insert(op);

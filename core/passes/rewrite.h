@@ -49,6 +49,10 @@ class Rewrite {
   void remove(OpRef op, std::string_view what);
   void change(OpRef op, std::string_view what);
   void leave(OpRef op, std::string_view why);
+  /// For a part of the op that stays.
+  void spare(OpRef op, std::string_view what);
+  /// "CONV_2D #7", by its number in the opened file.
+  std::string label(OpRef op) const;
 
   /// Also drops the tensors and buffers that the rewrite left without a use.
   Rewritten finish() &&;
@@ -63,6 +67,7 @@ class Rewrite {
   std::optional<Match> match(OpRef op) const;
   bool is_input(TensorRef ref) const;
   TensorRef resolve(TensorRef ref) const;
+  OpId opened_id(OpRef op) const;
   void note(OpRef op, bool changed, std::string_view text);
 
   const Model& before_;

@@ -23,6 +23,8 @@ constexpr auto kPasses = std::to_array<PassTraits>({
      without_options<dequantize_model>},
     {"fold-requantize", "Remove conversions that change nothing", true,
      without_options<fold_requantizes>},
+    {"prune-channels", "Remove channels that are constant or that nothing reads", false,
+     without_options<prune_channels>},
     {"prune", "Remove ops, tensors and buffers that nothing depends on", true,
      without_options<prune>},
 });

@@ -76,6 +76,12 @@ def quantized(path, inputs=None, *arguments, recipe="static_wi8_ai8"):
     return out
 
 
+def optimized(path, *passes, more=()):
+    out = path.with_name(f"{path.stem}_out.tflite")
+    arguments = [word for name in passes for word in ("--pass", name)]
+    return out, cli("optimize", path, *arguments, *more, "--all", "-o", out)
+
+
 def float_ops(path):
     """The ops other than conversions that touch a float tensor, in all subgraphs."""
     model = graphs.load(path)
