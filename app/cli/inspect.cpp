@@ -2,6 +2,8 @@
 
 #include "app/cli/command.h"
 #include "app/cli/json_output.h"
+#include "core/analysis/activation_memory.h"
+#include "core/analysis/file_shares.h"
 #include "core/format/litertlm.h"
 #include "core/format/tflite.h"
 #include "core/support/input_file.h"
@@ -85,15 +87,33 @@ Json ports_json(const std::vector<Signature::Port>& ports) {
   return object;
 }
 
+Json memory_json(const Model& model) {
+  const ActivationMemory memory = activation_memory(model);
+  Json result = {{"bytes", memory.bytes()},
+                 {"arena_bytes", memory.arena_bytes},
+                 {"state_bytes", memory.state_bytes},
+                 {"op", nullptr},
+                 {"tensors", Json::array()}};
+  if (memory.op.op.valid()) {
+    result["op"] = {{"subgraph", memory.op.subgraph.value},
+                    {"index", memory.op.op.value},
+                    {"type", model.op(memory.op).type_name()}};
+  }
+  for (const TensorRef tensor : memory.tensors)
+    result["tensors"].push_back(
+        {{"subgraph", tensor.subgraph.value}, {"index", tensor.tensor.value}});
+  return result;
+}
+
 Json model_json(const Model& model) {
-  Json result = {{"bytes", model.file->size()},
-                 {"description", model.description},
-                 {"op_counts", count_ops(model)},
-                 {"constant_bytes", constant_bytes_by_type(model)},
-                 {"unknown_content", model.unknown_content},
-                 {"signatures", Json::array()},
-                 {"metadata", Json::array()},
-                 {"attached_files", Json::array()}};
+  Json result = {
+      {"bytes", model.file->size()},    {"description", model.description},
+      {"op_counts", count_ops(model)},  {"constant_bytes", constant_bytes_by_type(model)},
+      {"memory", memory_json(model)},   {"unknown_content", model.unknown_content},
+      {"signatures", Json::array()},    {"metadata", Json::array()},
+      {"attached_files", Json::array()}};
+  for (const FileShare& share : file_shares(model, model.file->size()))
+    result["size"][std::string(share.key)] = share.bytes;
   for (const Signature& signature : model.signatures) {
     result["signatures"].push_back({{"key", signature.key},
                                     {"subgraph", signature.subgraph.value},
@@ -145,6 +165,27 @@ void print_size(uint64_t bytes, const std::string& name) {
   fmt::print("  {:>9}  {}\n", format_bytes(bytes), printable(name));
 }
 
+void print_memory(const Model& model) {
+  constexpr size_t kMostTensors = 4;
+  const ActivationMemory memory = activation_memory(model);
+  if (!memory.op.op.valid()) return;
+  const int subgraph = memory.op.subgraph.value;
+  fmt::print("\nMemory\n");
+  print_size(memory.arena_bytes,
+             fmt::format("Activations, at their peak in {}{}",
+                         op_label(model.subgraphs[memory.op.subgraph], memory.op.op),
+                         subgraph > 0 ? fmt::format(" of subgraph {}", subgraph) : ""));
+  for (size_t i = 0; i < std::min(memory.tensors.size(), kMostTensors); ++i) {
+    const auto [graph, id] = memory.tensors[i];
+    const Tensor& tensor = model.tensor(memory.tensors[i]);
+    fmt::print("{:15}{} {} {}\n", "", type_name(tensor.type), format_shape(tensor.shape),
+               printable(tensor_label(model.subgraphs[graph], id)));
+  }
+  if (memory.tensors.size() > kMostTensors)
+    fmt::print("{:15}and {} more\n", "", memory.tensors.size() - kMostTensors);
+  if (memory.state_bytes > 0) print_size(memory.state_bytes, "State");
+}
+
 void print_model(const Model& model) {
   int64_t ops = 0;
   int64_t tensors = 0;
@@ -160,6 +201,10 @@ void print_model(const Model& model) {
   for (const auto& [type, count] : count_ops(model)) {
     fmt::print("  {:>9}  {}\n", count, printable(type));
   }
+  fmt::print("\nSize\n");
+  for (const FileShare& share : file_shares(model, model.file->size()))
+    print_size(share.bytes, std::string(share.title));
+  print_memory(model);
   fmt::print("\nConstants\n");
   for (const auto& [type, bytes] : constant_bytes_by_type(model)) print_size(bytes, type);
   if (!model.metadata.empty()) fmt::print("\nMetadata\n");
@@ -207,7 +252,7 @@ void add_inspect(CLI::App& program) {
     bool json = false;
   };
   const auto arguments = std::make_shared<Arguments>();
-  Command command(program, "inspect", "Show a model's inputs, outputs, ops and metadata");
+  Command command(program, "inspect", "Show a model's inputs, outputs, ops, size and memory");
   command.option("MODEL", arguments->model,
                  "A .tflite file, a .litertlm bundle, or BUNDLE#MODEL_TYPE", Command::kRequired);
   command.flag("--json", arguments->json, "Print every op and tensor as JSON");

@@ -1,5 +1,6 @@
 #include "core/pipeline/optimize.h"
 
+#include "app/cli/export_arguments.h"
 #include "app/cli/settings_options.h"
 #include "core/format/tflite.h"
 #include "core/support/input_file.h"
@@ -58,6 +59,7 @@ void add_optimize(CLI::App& program) {
     IoOption io;
     std::filesystem::path output;
     bool everything = false;
+    ExportOptions exporting;
   };
   const auto arguments = std::make_shared<Arguments>();
   Command command(program, "optimize", "Rewrite a model's graph and say what changed");
@@ -68,6 +70,7 @@ void add_optimize(CLI::App& program) {
   arguments->io.add_to(command, "The type that uint8-to-int8 gives uint8 inputs and outputs");
   command.flag("--all", arguments->everything, "List every change and every near match");
   command.option("-o,--output", arguments->output, "The .tflite file to write", Command::kRequired);
+  add_export_options(command, arguments->exporting);
   command.run([arguments](Progress& progress) {
     const std::vector<const PassTraits*> passes = chosen_passes(arguments->passes);
     refuse_to_overwrite(arguments->output, {&arguments->model, 1});
@@ -81,7 +84,8 @@ void add_optimize(CLI::App& program) {
       model = std::move(result.model);
       report += report_of(*pass, std::move(result.notes), arguments->everything);
     }
-    const uint64_t bytes = write_tflite(model, arguments->output, progress);
+    const uint64_t bytes = write_export(model, arguments->output, arguments->exporting,
+                                        {&arguments->model, 1}, progress);
     fmt::print("{}{}: {} -> {}\n", report, printable(arguments->output.string()),
                format_bytes(model.file->size()), format_bytes(bytes));
   });

@@ -1,3 +1,4 @@
+#include "app/cli/export_arguments.h"
 #include "app/cli/settings_options.h"
 #include "core/format/tflite.h"
 #include "core/support/input_file.h"
@@ -80,19 +81,26 @@ void add_quantize(CLI::App& program) {
   struct Arguments {
     SettingsOptions settings;
     std::filesystem::path output;
+    ExportOptions exporting;
   };
   const auto arguments = std::make_shared<Arguments>();
   Command command(program, "quantize", "Quantize a model and write it");
   arguments->settings.add_to(command);
   command.option("-o,--output", arguments->output, "The .tflite file or the bundle to write",
                  Command::kRequired);
+  add_export_options(command, arguments->exporting);
   command.run([arguments](Progress& progress) {
     refuse_to_overwrite(arguments->output, arguments->settings.input_files());
-    if (is_bundle(arguments->settings.model()))
+    if (is_bundle(arguments->settings.model())) {
+      if (arguments->exporting != ExportOptions())
+        throw UsageError("--strip-names and --c-array are for one model, not for a bundle");
       return quantize_bundle(arguments->settings, arguments->output, progress);
+    }
     const QuantizeRequest request = arguments->settings.load();
     const Quantized result = quantize(request, progress);
-    const uint64_t bytes = export_model(*request.model, result, arguments->output, {}, progress);
+    const uint64_t bytes =
+        export_model(*request.model, result, arguments->output, arguments->settings.input_files(),
+                     progress, arguments->exporting);
     print_result(request.model->model(), result, arguments->output, bytes);
     exit_done();
   });

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/calibration/statistics_file.h"
+#include "core/passes/pass.h"
 #include "core/recipe/recipe_json.h"
 #include "core/support/text.h"
 
@@ -43,6 +44,7 @@ void SettingsOptions::add_to(Command& command) {
   io_.add_to(command, "The type of inputs and outputs, whatever the recipe says");
   add_target_option(command, target_);
   command.flag("--no-refine", no_refine_, "Use min/max ranges and nearest rounding");
+  command.option("--max-ram", most_ram_, "The most bytes that activations may take at once");
   command.threads_option();
 }
 
@@ -98,6 +100,8 @@ std::map<size_t, QuantizeRequest> SettingsOptions::load(
 
 QuantizeRequest SettingsOptions::request_for(std::shared_ptr<const PreparedModel> model,
                                              const Project& chosen) const {
+  if (chosen.settings.recipe.prune_channels)
+    model = std::make_shared<const PreparedModel>(prune_channels(model->model()).model);
   QuantizeRequest request = {std::move(model), chosen.settings};
   if (!chosen.data.empty()) request.samples = load_data(request.model->model(), chosen.data);
   if (!ranges_.empty()) {
@@ -105,6 +109,8 @@ QuantizeRequest SettingsOptions::request_for(std::shared_ptr<const PreparedModel
     std::optional<RangeChoice>& ranges = request.settings.recipe.ranges;
     ranges = {static_cast<RangeMethod>(method), ranges.value_or(RangeChoice()).percentile};
   }
+  if (const int64_t limit = byte_limit(most_ram_, "--max-ram"))
+    request.settings.recipe.max_ram = limit;
   if (!statistics_.empty()) {
     request.statistics =
         std::make_shared<const Statistics>(load_statistics(request.model->model(), statistics_));
@@ -118,6 +124,13 @@ std::vector<std::filesystem::path> SettingsOptions::input_files() const {
   if (is_project_path(model_))
     std::ranges::copy(read_project(model_).inputs(), std::back_inserter(files));
   return files;
+}
+
+int64_t byte_limit(double value, std::string_view option) {
+  if (std::isnan(value)) return 0;
+  if (value < 1 || value >= 1e18)
+    throw UsageError(fmt::format("{} must be a positive number of bytes", option));
+  return static_cast<int64_t>(value);
 }
 
 void print_warnings(const Model& model, const Plan& plan) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "app/cli/sample_arguments.h"
 #include "core/pipeline/bundle.h"
 #include "core/pipeline/project.h"
@@ -45,10 +47,14 @@ class SettingsOptions {
   IoOption io_;
   std::string target_;
   bool no_refine_ = false;
+  double most_ram_ = NAN;
 };
 
 /// Adds --target, whose value is a key for target_named().
 void add_target_option(Command& command, std::string& key);
+
+/// The value of an option that limits a size; 0 if it is NaN, for not given.
+int64_t byte_limit(double value, std::string_view option);
 
 /// Prints what deserves attention but does not stop an export, to standard error.
 void print_warnings(const Model& model, const Plan& plan);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "app/cli/export_arguments.h"
 #include "app/cli/json_output.h"
 #include "app/cli/settings_options.h"
 #include "core/recipe/recipe_json.h"
@@ -16,9 +17,10 @@ struct TuneArguments {
   std::filesystem::path output;
   std::filesystem::path recipe;
   double most_bytes = NAN;
-  double most_ram = NAN;
   double least_snr = NAN;
   double most_drop = NAN;
+  bool no_prune = false;
+  ExportOptions exporting;
   bool json = false;
 };
 
@@ -26,14 +28,11 @@ TuneGoal goal_of(const TuneArguments& arguments) {
   const auto given = [](double value) {
     return std::isnan(value) ? std::nullopt : std::optional(value);
   };
-  const auto limit = [&](double value, const char* name) {
-    if (given(value) && !(value >= 1 && value < 1e18))
-      throw UsageError(fmt::format("{} must be a positive number of bytes", name));
-    return static_cast<int64_t>(given(value).value_or(0));
-  };
-  const TuneGoal goal = {limit(arguments.most_bytes, "--max-bytes"),
-                         limit(arguments.most_ram, "--max-ram"), given(arguments.least_snr),
-                         given(arguments.most_drop)};
+  const TuneGoal goal = {.most_bytes = byte_limit(arguments.most_bytes, "--max-bytes"),
+                         .least_snr_db = given(arguments.least_snr),
+                         .most_top1_drop = given(arguments.most_drop),
+                         .prune = !arguments.no_prune,
+                         .exporting = arguments.exporting};
   if ((goal.most_bytes > 0) == (goal.least_snr_db || goal.most_top1_drop))
     throw UsageError("give either --max-bytes, or --min-snr or --max-top1-drop");
   return goal;
@@ -77,12 +76,18 @@ void print_tuning_json(const Model& model, const Tuned& tuned) {
   }
   print_json(Json{{"bytes", tuned.chosen.bytes},
                   {"snr_db", tuned.chosen.snr_db},
+                  {"ram_bytes", tuned.chosen.ram_bytes},
+                  {"pruned", tuned.recipe().prune_channels},
                   {"chosen", tuned.chosen.point},
                   {"front", std::move(front)},
                   {"ops", std::move(ops)}});
 }
 
 void print_tuning(const Model& model, const Tuned& tuned) {
+  if (const int64_t layers = std::ranges::count_if(tuned.pruning, &PassNote::changed); layers > 0) {
+    fmt::print("{} lost dead channels first; `optimize --pass prune-channels` lists them.\n\n",
+               count_of(layers, "layer"));
+  }
   fmt::print("SNR at the outputs with one op quantized, in dB; * is chosen\n");
   for (size_t i = 0; i < tuned.table.rows.size(); ++i) {
     const SensitivityTable::Row& row = tuned.table.rows[i];
@@ -113,9 +118,11 @@ void run_tune(const TuneArguments& arguments, Progress& progress) {
   refuse_to_overwrite(arguments.output, inputs);
   if (!arguments.recipe.empty()) {
     refuse_to_overwrite(arguments.recipe, inputs);
-    if (weakly_canonical(absolute(arguments.recipe)) ==
-        weakly_canonical(absolute(arguments.output)))
-      throw UsageError("--save-recipe and --output name the same file");
+    for (const auto& other : {arguments.output, arguments.exporting.c_array}) {
+      if (!other.empty() &&
+          weakly_canonical(absolute(arguments.recipe)) == weakly_canonical(absolute(other)))
+        throw UsageError("--save-recipe and another output name the same file");
+    }
   }
   const QuantizeRequest request = arguments.settings.load();
   const Model& model = request.model->model();
@@ -123,10 +130,12 @@ void run_tune(const TuneArguments& arguments, Progress& progress) {
   if (!tuned.shortfall.empty()) throw FileError(model.path(), tuned.shortfall);
   // The recipe goes first, so that no model is left behind if it cannot be written.
   if (!arguments.recipe.empty()) write_file(arguments.recipe, format_recipe(tuned.recipe()));
-  const uint64_t bytes = export_model(*request.model, tuned.result, arguments.output, {}, progress);
+  const uint64_t bytes = export_model(*tuned.model, tuned.result, arguments.output, inputs,
+                                      progress, arguments.exporting);
   if (arguments.json) return print_tuning_json(model, tuned);
   print_tuning(model, tuned);
-  fmt::print("\n{}: {} bytes, {:.1f} dB\n", printable(arguments.output.string()), bytes,
+  fmt::print("\n{}: {} bytes, {} bytes of activations, {:.1f} dB\n",
+             printable(arguments.output.string()), bytes, tuned.chosen.ram_bytes,
              tuned.chosen.snr_db);
 }
 
@@ -141,8 +150,8 @@ void add_tune(CLI::App& program) {
                  "Find the smallest model whose worst output has this SNR, in dB");
   command.option("--max-top1-drop", arguments->most_drop,
                  "Find the smallest model that loses at most so many points of top-1");
-  command.option("--max-ram", arguments->most_ram,
-                 "The most bytes that activations may take at once");
+  command.flag("--no-prune", arguments->no_prune, "Keep channels that are constant or unused");
+  add_export_options(command, arguments->exporting);
   command.option("-o,--output", arguments->output, "The .tflite file to write", Command::kRequired);
   command.option("--save-recipe", arguments->recipe, "Also write the recipe that was found");
   command.flag("--json", arguments->json, "Print the sensitivities and the front as JSON");

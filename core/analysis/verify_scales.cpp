@@ -108,6 +108,26 @@ void check_division(const CheckedOp& checked, double ratio) {
   checked.error("division", "returns garbage at these scales when its dividend is near zero");
 }
 
+/// The built-in int8 ADD narrows a result to 16 bits before it saturates it. MUL saturates to 16
+/// bits, but then adds the zero point in as many.
+void check_wrapping(const CheckedOp& checked) {
+  if (checked.target != Target::kLiteRt || checked.type() != DataType::INT8) return;
+  if (checked.op.code == OpCode::MUL && checked.zero_point(checked.results.front()) == 0) return;
+  const auto reach = [&](TensorId id) {
+    const int64_t zero = checked.zero_point(id);
+    return static_cast<double>(std::max(127 - zero, zero + 128)) * checked.scale(id);
+  };
+  const double first = reach(checked.data.front());
+  const double second = reach(checked.data.back());
+  const double steps = (checked.op.code == OpCode::ADD ? first + second : first * second) /
+                       checked.scale(checked.results.front());
+  if (steps < 0x1p15) return;
+  checked.warn("wrap-around",
+               "can reach {:.0f} steps of its result, and from 32768 on the built-in kernel wraps "
+               "around instead of saturating",
+               steps);
+}
+
 void check_ratios(const CheckedOp& checked) {
   const double first = checked.scale(checked.data.front());
   const double second = checked.scale(checked.data.back());
@@ -117,6 +137,7 @@ void check_ratios(const CheckedOp& checked) {
     case OpCode::ADD:
       check_multiplier(checked, larger / result,
                        checked.type() == DataType::INT16 ? 0x1p14 : 0x1p19);
+      check_wrapping(checked);
       [[fallthrough]];
     case OpCode::SUB:
       check_power_of_two_sum(checked, first, second, result);
@@ -124,7 +145,10 @@ void check_ratios(const CheckedOp& checked) {
                       0x1p-10, 256);
       break;
     case OpCode::DIV: check_division(checked, first / second / result); break;
-    case OpCode::MUL: check_delegated(checked, first * second / result, 0x1p-16, 256); break;
+    case OpCode::MUL:
+      check_wrapping(checked);
+      check_delegated(checked, first * second / result, 0x1p-16, 256);
+      break;
     case OpCode::SQUARED_DIFFERENCE:
       check_multiplier(checked, larger * larger / result, 0x1p12);
       break;

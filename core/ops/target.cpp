@@ -8,11 +8,11 @@ namespace ql {
 namespace {
 
 constexpr std::array<TargetTraits, 5> kTargets = {{
-    {Target::kLiteRt, "litert", "LiteRT", false, true},
-    {Target::kMicro, "micro", "LiteRT Micro", false, true},
-    {Target::kEthosU, "ethos-u", "Ethos-U", true, true},
-    {Target::kEdgeTpu, "edgetpu", "Edge TPU", true, false},
-    {Target::kGpu, "gpu", "LiteRT GPU", false, false},
+    {Target::kLiteRt, "litert", "LiteRT", false, true, false},
+    {Target::kMicro, "micro", "LiteRT Micro", false, true, true},
+    {Target::kEthosU, "ethos-u", "Ethos-U", true, true, true},
+    {Target::kEdgeTpu, "edgetpu", "Edge TPU", true, false, true},
+    {Target::kGpu, "gpu", "LiteRT GPU", false, false, false},
 }};
 
 }  // namespace

@@ -18,6 +18,8 @@ struct TargetTraits {
   bool integer_only;
   /// It has 16-bit activations at all.
   bool int16;
+  /// Inputs and outputs are integers there unless the user says otherwise.
+  bool integer_ports;
 };
 
 std::span<const TargetTraits> all_targets();

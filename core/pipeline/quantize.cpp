@@ -5,9 +5,9 @@
 #include "core/format/tflite.h"
 #include "core/model/connectivity.h"
 #include "core/refine/guards.h"
+#include "core/refine/memory_limit.h"
 #include "core/refine/refine.h"
 #include "core/support/error.h"
-#include "core/support/output_file.h"
 #include "core/support/text.h"
 
 namespace ql {
@@ -76,7 +76,7 @@ namespace {
 Decision decide(const QuantizeRequest& given, std::optional<Model>& applied, Progress& progress) {
   const QuantizeRequest request = with_feeds_tied(given);
   const PreparedModel& model = *request.model;
-  return about_file(model.model().path(), [&] {
+  Decision decided = about_file(model.model().path(), [&] {
     Decision decision = {request.statistics};
     const auto replan = [&] {
       applied.reset();
@@ -109,11 +109,17 @@ Decision decide(const QuantizeRequest& given, std::optional<Model>& applied, Pro
     decision.constraints = run_guards(model, request.settings, *decision.statistics,
                                       *request.samples, decision.plan, applied, progress);
     decision.constraints.refinement = decision.plan.refinement;
-    if (!decision.constraints.repairs.empty() || !decision.constraints.refusals.empty()) replan();
+    const Constraints& found = decision.constraints;
+    if (!found.repairs.empty() || !found.refusals.empty() || !found.warnings.empty()) replan();
     // Layers were fitted to errors that the repairs have taken away.
     if (!decision.constraints.repairs.empty()) refine_and_replan();
     return decision;
   });
+  if (const Reason why = why_beyond_limit(model, request.settings, decided.plan); !why.empty()) {
+    decided.constraints.refusals.push_back(why);
+    decided.plan.refusals.push_back(why);
+  }
+  return decided;
 }
 
 }  // namespace
@@ -135,6 +141,7 @@ Quantized quantize(const QuantizeRequest& request, Progress& progress) {
     return applied ? std::move(*applied) : apply_plan(*request.model, result.plan, progress);
   });
   result.findings = verify_export(result.model, result.plan);
+  result.memory = activation_memory(result.model);
   return result;
 }
 
@@ -165,11 +172,11 @@ void require_exportable(const PreparedModel& opened, const Quantized& quantized,
 
 uint64_t export_model(const PreparedModel& opened, const Quantized& quantized,
                       const std::filesystem::path& path,
-                      std::vector<std::filesystem::path> other_inputs, Progress& progress) {
+                      std::vector<std::filesystem::path> other_inputs, Progress& progress,
+                      const ExportOptions& options) {
   require_exportable(opened, quantized, opened.model().path());
   other_inputs.push_back(opened.model().path());
-  refuse_to_overwrite(path, other_inputs);
-  return write_tflite(quantized.model, path, progress);
+  return write_export(quantized.model, path, options, other_inputs, progress);
 }
 
 }  // namespace ql

@@ -5,9 +5,11 @@
 #include <optional>
 #include <vector>
 
+#include "core/analysis/activation_memory.h"
 #include "core/analysis/verify.h"
 #include "core/calibration/statistics.h"
 #include "core/data/samples.h"
+#include "core/pipeline/export_options.h"
 #include "core/plan/planner.h"
 #include "core/support/progress.h"
 
@@ -45,6 +47,7 @@ struct Quantized : Decision {
   /// What the verifier finds in `model`. Errors stop an export, except that those about ops whose
   /// scheme has `skip_checks` are listed as warnings.
   std::vector<Finding> findings;
+  ActivationMemory memory;
 };
 
 /// decide(), then applies the plan. Throws if ranges are needed and there is no data. A result with
@@ -62,6 +65,7 @@ void require_exportable(const PreparedModel& opened, const Quantized& quantized,
 /// `other_inputs`.
 uint64_t export_model(const PreparedModel& opened, const Quantized& quantized,
                       const std::filesystem::path& path,
-                      std::vector<std::filesystem::path> other_inputs, Progress& progress);
+                      std::vector<std::filesystem::path> other_inputs, Progress& progress,
+                      const ExportOptions& options = {});
 
 }  // namespace ql

@@ -1,7 +1,6 @@
 #include "core/pipeline/tune.h"
 
 #include "core/analysis/comparison.h"
-#include "core/format/tflite.h"
 #include "core/refine/sample_split.h"
 
 namespace ql {
@@ -13,9 +12,14 @@ constexpr int kFinalists = 3;
 class Tuner {
  public:
   Tuner(const QuantizeRequest& request, const TuneGoal& goal, Progress& progress)
-      : request_(request), goal_(goal), progress_(progress) {}
+      : request_(request), goal_(goal), progress_(progress) {
+    // In the recipe, the limit also binds the guards, now and when the recipe is used again.
+    int64_t& limit = request_.settings.recipe.max_ram;
+    limit = goal_.most_ram = goal.most_ram > 0 ? goal.most_ram : limit;
+  }
 
   Tuned run() {
+    prune_first();
     const Model& model = request_.model->model();
     if (goal_.most_top1_drop && !(request_.samples && request_.samples->has_labels()))
       fail("a limit on the drop in top-1 needs a label for every sample");
@@ -24,8 +28,8 @@ class Tuner {
       fail("the recipe quantizes no op that the samples run, so there is nothing to tune");
     request_.statistics = tuned_.table.statistics;
     split_ = split_samples(model, *request_.samples);
-    tuned_.front =
-        size_error_front(request_, tuned_.table, goal_.most_ram, goal_.most_bytes, progress_);
+    tuned_.front = size_error_front(request_, tuned_.table, goal_.most_ram, goal_.most_bytes,
+                                    progress_, goal_.exporting);
     if (tuned_.front.empty()) {
       const Plan plan = make_plan(*request_.model, request_.settings, request_.statistics.get());
       fail("no choice of precisions can be exported with these settings. {}",
@@ -37,6 +41,19 @@ class Tuner {
   }
 
  private:
+  /// It costs no accuracy, so it comes before any choice of precisions.
+  void prune_first() {
+    if (goal_.prune && request_.samples && !request_.settings.recipe.prune_channels) {
+      Rewritten pruned = prune_channels(request_.model->model());
+      if (std::ranges::any_of(pruned.notes, &PassNote::changed)) {
+        request_.model = std::make_shared<const PreparedModel>(std::move(pruned.model));
+        request_.settings.recipe.prune_channels = true;
+        tuned_.pruning = std::move(pruned.notes);
+      }
+    }
+    tuned_.model = request_.model;
+  }
+
   void try_largest_that_fit() {
     const auto beyond =
         std::ranges::upper_bound(tuned_.front, goal_.most_bytes, {}, &TunePoint::bytes);
@@ -62,8 +79,13 @@ class Tuner {
            trial.top1_drop.value_or(0) <= goal_.most_top1_drop.value_or(HUGE_VAL);
   }
 
+  int64_t excess_ram(const TuneTrial& trial) const {
+    return goal_.most_ram > 0 ? std::max<int64_t>(trial.ram_bytes - goal_.most_ram, 0) : 0;
+  }
+
   /// Lower is better.
   std::pair<double, double> rank(const TuneTrial& trial) const {
+    if (excess_ram(trial) > 0) return {HUGE_VAL, excess_ram(trial)};
     const auto bytes = static_cast<double>(trial.bytes);
     if (goal_.most_bytes > 0)
       return {std::max(trial.bytes - goal_.most_bytes, int64_t{0}), -trial.snr_db};
@@ -83,12 +105,14 @@ class Tuner {
         compared(goal_.most_top1_drop ? *request.samples
                                       : request.samples->spread(2 * split_.fitting.size()));
     TuneTrial trial = {
-        point, static_cast<int64_t>(tflite_size(result.model)),
+        point, exported_size(result.model, goal_.exporting),
         std::min(all.worst_output_snr_db(), compared(split_.checking).worst_output_snr_db())};
     if (all.top1) trial.top1_drop = 100 * (*all.reference_top1 - *all.top1);
     if (goal_.most_top1_drop && !all.top1)
       fail("top-1 needs a first output that is one row of scores");
-    if (!export_obstacles(*request.model, result).empty()) trial.snr_db = -HUGE_VAL;
+    trial.ram_bytes = result.memory.bytes();
+    if (excess_ram(trial) == 0 && !export_obstacles(*request.model, result).empty())
+      trial.snr_db = -HUGE_VAL;
     if (tuned_.trials.empty() || rank(trial) < rank(tuned_.chosen)) {
       tuned_.chosen = trial;
       tuned_.result = std::move(result);
@@ -98,7 +122,7 @@ class Tuner {
 
   std::string shortfall() const {
     const TuneTrial& chosen = tuned_.chosen;
-    const int64_t ram = tuned_.front[chosen.point].ram_bytes;
+    const int64_t ram = chosen.ram_bytes;
     const std::string nearest =
         fmt::format("the nearest has {} bytes, {} bytes of activations and {:.1f} dB", chosen.bytes,
                     ram, chosen.snr_db);
@@ -115,7 +139,7 @@ class Tuner {
   }
 
   QuantizeRequest request_;
-  const TuneGoal& goal_;
+  TuneGoal goal_;
   Progress& progress_;
   SampleSplit split_;
   Tuned tuned_;

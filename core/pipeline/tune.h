@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/passes/pass.h"
 #include "core/pipeline/tune_front.h"
 
 namespace ql {
@@ -13,6 +14,10 @@ struct TuneGoal {
   std::optional<double> least_snr_db;
   /// In percentage points; needs labels.
   std::optional<double> most_top1_drop;
+  /// Whether dead channels may be removed first; see Tuned::model.
+  bool prune = false;
+  /// Sizes are those of the file that is written with these.
+  ExportOptions exporting = {};
 };
 
 /// A point of the front that was refined, guarded and run.
@@ -23,9 +28,14 @@ struct TuneTrial {
   /// Of the worst output, on all samples or on those not fitted to, whichever is lower.
   double snr_db = 0;
   std::optional<double> top1_drop;
+  int64_t ram_bytes = 0;
 };
 
 struct Tuned {
+  /// What `result` was made from: the request's model, or that without its dead channels. In that
+  /// case every recipe says `prune_channels`, and `pruning` has the pass's notes.
+  std::shared_ptr<const PreparedModel> model;
+  std::vector<PassNote> pruning;
   SensitivityTable table;
   std::vector<TunePoint> front;
   std::vector<TuneTrial> trials;

@@ -7,9 +7,9 @@
 
 #include <cmath>
 
+#include "core/analysis/activation_memory.h"
 #include "core/apply/apply.h"
-#include "core/format/tflite.h"
-#include "core/runtime/program.h"
+#include "core/ops/op_table.h"
 
 namespace ql {
 namespace {
@@ -64,49 +64,11 @@ void keep_front(std::vector<Point>& points, size_t most) {
   points = std::move(kept);
 }
 
-/// For each op, the total of `size` over the activations that exist while it runs.
-IdVector<OpId, int64_t> alive_during(const Program& program, SubgraphId id,
-                                     int64_t (*size)(const Tensor&)) {
-  const Subgraph& graph = program.model().subgraphs[id];
-  const auto size_of = [&](TensorId tensor) {
-    return tensor.valid() && !program.is_constant({id, tensor}) ? size(graph.tensors[tensor]) : 0;
-  };
-  int64_t alive = 0;
-  for (const TensorId tensor : graph.tensors.ids()) {
-    if (graph.tensors[tensor].is_variable) alive += size_of(tensor);
-  }
-  for (const TensorId input : graph.inputs) alive += size_of(input);
-  IdVector<OpId, int64_t> totals;
-  for (const OpId op : graph.ops.ids()) {
-    for (const TensorId output : graph.ops[op].outputs) alive += size_of(output);
-    totals.add(alive);
-    for (const TensorId done : program.last_used_by({id, op}))
-      alive -= graph.tensors[done].is_variable ? 0 : size_of(done);
-  }
-  return totals;
-}
-
-int64_t peak_ram(const Model& model) {
-  const Program program(model);
-  int64_t peak = 0;
-  for (const SubgraphId id : model.subgraphs.ids()) {
-    for (const int64_t bytes : alive_during(program, id, [](const Tensor& tensor) {
-           return tensor.elements() * std::max(type_bits(tensor.type) / 8, 1);
-         })) {
-      peak = std::max(peak, bytes);
-    }
-  }
-  return peak;
-}
-
 class FrontSearch {
  public:
-  FrontSearch(const QuantizeRequest& request, const SensitivityTable& table)
-      : request_(request), model_(request.model->model()), table_(table) {
-    const Program program(model_);
-    for (const SubgraphId id : model_.subgraphs.ids())
-      elements_.add(
-          alive_during(program, id, [](const Tensor& tensor) { return tensor.elements(); }));
+  FrontSearch(const QuantizeRequest& request, const SensitivityTable& table,
+              const ExportOptions& exporting)
+      : request_(request), model_(request.model->model()), table_(table), exporting_(exporting) {
     for (size_t i = 0; i < table.rows.size(); ++i) row_of_[table.rows[i].op] = i;
   }
 
@@ -145,11 +107,22 @@ class FrontSearch {
     Progress quiet;
     const Model applied = apply_plan(*request_.model, plan, quiet);
     return TunePoint{std::move(settings.recipe), assignment.choices,
-                     static_cast<int64_t>(tflite_size(applied)), peak_ram(applied),
+                     exported_size(applied, exporting_), activation_memory(applied).bytes(),
                      -10 * std::log10(assignment.noise)};
   }
 
  private:
+  /// While the op runs, if all activations are as wide as its own. Static kernels unpack 4-bit
+  /// weights first.
+  int64_t ram_of(OpRef ref, const Scheme& scheme) const {
+    const Op& op = model_.op(ref);
+    const TensorId weights = op.input(find_traits(op.code)->weights.operand);
+    const bool unpacks = weights.valid() && scheme.mode() == Mode::kStatic && scheme.weights &&
+                         scheme.weights->bits < 8;
+    return activation_bytes(scheme) * elements_[ref.subgraph][ref.op] +
+           (unpacks ? model_.tensor({ref.subgraph, weights}).elements() : 0);
+  }
+
   std::vector<Assignment> extended(const std::vector<Assignment>& partials,
                                    const SensitivityTable::Row& row, int64_t ram) const {
     struct Step {
@@ -165,15 +138,13 @@ class FrontSearch {
           {row.op.subgraph, request_.model->connectivity(row.op.subgraph).producer(input)});
       if (found != row_of_.end() && found->first < row.op) producers.push_back(found->second);
     }
-    int narrowest = 4;
-    for (const auto& option : row.options)
-      narrowest = std::min(narrowest, activation_bytes(option.scheme));
+    int64_t least = std::numeric_limits<int64_t>::max();
+    for (const auto& option : row.options) least = std::min(least, ram_of(row.op, option.scheme));
     std::map<int, std::vector<Step>> by_width;
     for (size_t choice = 0; choice < row.options.size(); ++choice) {
       const SensitivityTable::Option& option = row.options[choice];
       const int width = activation_bytes(option.scheme);
-      if (ram > 0 && width > narrowest && width * elements_[row.op.subgraph][row.op.op] > ram)
-        continue;
+      if (ram > 0 && ram_of(row.op, option.scheme) > std::max(ram, least)) continue;
       for (const Assignment& partial : partials) {
         const int64_t conversions = std::ranges::count_if(producers, [&](size_t producer) {
           return activation_bytes(
@@ -197,7 +168,8 @@ class FrontSearch {
   const QuantizeRequest& request_;
   const Model& model_;
   const SensitivityTable& table_;
-  IdVector<SubgraphId, IdVector<OpId, int64_t>> elements_;
+  const ExportOptions& exporting_;
+  IdVector<SubgraphId, IdVector<OpId, int64_t>> elements_ = live_elements(model_);
   std::map<OpRef, size_t> row_of_;
 };
 
@@ -220,8 +192,9 @@ std::vector<Assignment> worth_planning(const FrontSearch& search, std::vector<As
 
 std::vector<TunePoint> size_error_front(const QuantizeRequest& request,
                                         const SensitivityTable& table, int64_t most_ram,
-                                        int64_t focus_bytes, Progress& progress) {
-  const FrontSearch search(request, table);
+                                        int64_t focus_bytes, Progress& progress,
+                                        const ExportOptions& exporting) {
+  const FrontSearch search(request, table, exporting);
   std::vector<TunePoint> points;
   // A conversion holds its tensor twice, so an assignment may need more than its ops' widths say.
   for (const int64_t ram : most_ram > 0 ? std::vector<int64_t>{most_ram, most_ram * 2 / 3 + 1, 1}

@@ -10,7 +10,7 @@ struct TunePoint {
   Recipe recipe;
   /// For each row of the table, its option.
   std::vector<uint8_t> choices;
-  /// The file's size, and the most that activations take at once.
+  /// The whole file's size, and what activation_memory() counts.
   int64_t bytes = 0;
   int64_t ram_bytes = 0;
   /// From the sum of the ops' noise.
@@ -22,6 +22,7 @@ struct TunePoint {
 /// none. If nothing fits, the assignment with the least RAM is the only point.
 std::vector<TunePoint> size_error_front(const QuantizeRequest& request,
                                         const SensitivityTable& table, int64_t most_ram,
-                                        int64_t focus_bytes, Progress& progress);
+                                        int64_t focus_bytes, Progress& progress,
+                                        const ExportOptions& exporting = {});
 
 }  // namespace ql

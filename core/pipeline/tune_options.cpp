@@ -8,6 +8,7 @@
 #include "core/plan/refinement.h"
 #include "core/recipe/support.h"
 #include "core/refine/batch_run.h"
+#include "core/refine/layer_shape.h"
 #include "core/refine/refine.h"
 
 namespace ql {
@@ -16,8 +17,14 @@ namespace {
 struct Precision {
   int weight_bits = 8;
   int activation_bits = 8;
+  /// One scale instead of the recipe's for each channel.
+  bool per_tensor = false;
 };
-constexpr std::array<Precision, 4> kPrecisions = {{{4, 8}, {4, 16}, {8, 8}, {8, 16}}};
+constexpr auto kPrecisions =
+    std::to_array<Precision>({{4, 8}, {4, 16}, {8, 8, true}, {8, 16, true}, {8, 8}, {8, 16}});
+
+/// A channel's scales and zero points take up to 24 bytes, which is little beside more weights.
+constexpr int64_t kMostWeightsForOneScale = 512;
 
 /// The multiply-adds to spend on one precision, unless that leaves too few samples.
 constexpr double kSensitivityWork = 6e10;
@@ -40,7 +47,18 @@ std::optional<Scheme> scheme_at(Scheme planned, Precision precision) {
   if (precision.weight_bits == 8 && planned.weights->block_size > 0)
     planned.weights = usual.weights;
   planned.weights->bits = precision.weight_bits;
+  if (precision.per_tensor) planned.weights->granularity = Granularity::kTensor;
   return planned;
+}
+
+bool gains_by_one_scale(const Model& model, const SensitivityTable::Row& row) {
+  const std::optional<TensorConfig>& config = row.planned.weights;
+  if (!config || config->kind != NumberKind::kSigned ||
+      config->granularity != Granularity::kChannel)
+    return false;
+  const std::optional<LayerShape> shape =
+      layer_shape(model.subgraphs[row.op.subgraph], model.op(row.op));
+  return shape && shape->channels > 1 && shape->depth <= kMostWeightsForOneScale;
 }
 
 /// A constant that several operands read is shared out among them.
@@ -77,6 +95,7 @@ void add_precision(const QuantizeRequest& request, Precision precision, Sensitiv
   std::map<OpRef, Scheme> schemes;
   std::vector<SetScheme> edits;
   for (const SensitivityTable::Row& row : table.rows) {
+    if (precision.per_tensor && !gains_by_one_scale(model.model(), row)) continue;
     const std::optional<Scheme> scheme = scheme_at(row.planned, precision);
     if (!scheme || why_unsupported(model.model().subgraphs[row.op.subgraph], row.op.op, *scheme,
                                    request.settings.target)) {

@@ -29,8 +29,9 @@ struct SensitivityTable {
   std::vector<Row> rows;
 };
 
-/// Tries 4-bit and 8-bit weights and, for static ops, 8-bit and 16-bit activations, each refined as
-/// the settings say. Throws without samples, or if the model cannot be run to its outputs.
+/// Tries 4-bit and 8-bit weights, the latter also with one scale, and, for static ops, 8-bit and
+/// 16-bit activations, each refined as the settings say. Throws without samples, or if the model
+/// cannot be run to its outputs.
 SensitivityTable tabulate_sensitivity(const QuantizeRequest& request, Progress& progress);
 
 }  // namespace ql

@@ -122,6 +122,7 @@ Plan make_plan(const PreparedModel& opened, const Settings& settings, const Stat
   const RuleMatcher matcher(settings.recipe, settings.target);
   Plan plan = {.target = settings.target,
                .refusals = constraints.refusals,
+               .warnings = constraints.warnings,
                .refinement = constraints.refinement};
   plan.subgraphs.resize(model.model().subgraphs.size());
   std::set<RuleId> deciding;

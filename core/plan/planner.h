@@ -21,6 +21,7 @@ struct Constraints {
 
   std::map<OpRef, Repair> repairs;
   std::vector<Reason> refusals;
+  std::vector<Reason> warnings;
   /// See refinement.h; null for none.
   std::shared_ptr<const Refinement> refinement;
 };

@@ -231,6 +231,29 @@ void choose_port_scheme(Planning& planning, OpId id, const RuleMatcher& matcher)
   }
 }
 
+/// Where no rule speaks of inputs or of outputs, some targets give them the integer type of the
+/// ops beside them, provided that those all have one.
+void default_to_integer_ports(Planning& planning, OpId id) {
+  const TargetTraits& target = traits_of(planning.settings.target);
+  OpPlan& decided = planning.plan.op(id);
+  if (!target.integer_ports || decided.reason.cause != Cause::kNoRule) return;
+  std::set<DataType> types;
+  for (const TensorId port : id == kInputOp ? planning.graph.inputs : planning.graph.outputs) {
+    if (!planning.is_float(port)) continue;
+    const auto add = [&](OpId op) {
+      if (op.valid()) types.insert(planning.activation_type(op));
+    };
+    if (id == kOutputOp) add(planning.links.producer(port));
+    for (const ConsumerOperand reader : planning.links.consumers(port))
+      add(id == kInputOp ? reader.op : OpId());
+  }
+  if (types.size() != 1 || types.contains(DataType::FLOAT32)) return;
+  decided.scheme = Scheme::make_static(8, type_bits(*types.begin()));
+  decided.scheme.weights.reset();
+  decided.reason = {Cause::kRule, "No rule matches {}, so on {} it is {}, like the ops beside it.",
+                    planning.ref(id), target.title, type_name(*types.begin())};
+}
+
 }  // namespace
 
 void choose_schemes(Planning& planning, const RuleMatcher& matcher, std::set<RuleId>& deciding) {
@@ -248,6 +271,7 @@ void choose_schemes(Planning& planning, const RuleMatcher& matcher, std::set<Rul
     }
     deciding.insert(planning.plan.op(id).rule);
   }
+  for (const OpId ports : {kInputOp, kOutputOp}) default_to_integer_ports(planning, ports);
   dissolve_quantizers(planning);
 }
 

@@ -100,6 +100,8 @@ AeqExport export_for_aeq(const Recipe& recipe) {
   note(recipe.overruled.size(), "overruled guard");
   note(recipe.subgraphs.size(), "chosen subgraph");
   if (recipe.ranges) result.left_out.emplace_back("AEQ has no choice of range method.");
+  if (recipe.prune_channels) result.left_out.emplace_back("AEQ does not prune channels.");
+  if (recipe.max_ram > 0) result.left_out.emplace_back("AEQ has no limit on memory.");
   result.json = format_recipe(kept);
   return result;
 }

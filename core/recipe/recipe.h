@@ -62,6 +62,10 @@ struct Recipe {
   /// How activations' ranges come from their histograms. Unset, refinement chooses.
   std::optional<RangeChoice> ranges;
   bool per_channel = true;
+  /// The recipe is about the model after the pass prune-channels, which changes no index.
+  bool prune_channels = false;
+  /// The most bytes that activations may take, as activation_memory() counts them; 0 for any.
+  int64_t max_ram = 0;
   /// Computes activation scales in float, as older converters did, instead of double.
   bool legacy_float_scales = false;
   std::vector<Tie> ties;

@@ -68,10 +68,7 @@ TensorConfig read_tensor_config(const JsonNode& node) {
 }
 
 Scheme read_scheme(const JsonNode& rule) {
-  const JsonNode key = rule["algorithm_key"];
-  const AlgorithmTraits& algorithm = keyed_row(key, all_algorithms());
-  if (!algorithm.available) key.refuse(fmt::format("this version cannot run {}", algorithm.key));
-  Scheme scheme = {algorithm.algorithm};
+  Scheme scheme = {keyed_row(rule["algorithm_key"], all_algorithms()).algorithm};
   if (scheme.algorithm == Algorithm::kNone) return scheme;
 
   const JsonNode config = rule["op_config"];
@@ -191,8 +188,9 @@ Recipe read_extended(const JsonNode& root) {
       version && version->integer(1, kMostIndex) > keywords::kVersion) {
     version->refuse("this recipe was saved by a newer version of Quantloupe");
   }
-  root.allow_only({"format", "version", "rules", "pins", "input_ranges", "overruled", "subgraphs",
-                   "ranges", "ties", "infer_ranges", "per_channel", "legacy_float_scales"});
+  root.allow_only({"prune_channels", "max_ram", "format", "version", "rules", "pins",
+                   "input_ranges", "overruled", "subgraphs", "ranges", "ties", "infer_ranges",
+                   "per_channel", "legacy_float_scales"});
   Recipe recipe;
   read_list(root, "rules", recipe.rules, read_rule);
   read_list(root, "pins", recipe.pins, read_pin);
@@ -209,6 +207,8 @@ Recipe read_extended(const JsonNode& root) {
   read_flag(root, "infer_ranges", recipe.infer_ranges);
   read_flag(root, "per_channel", recipe.per_channel);
   read_flag(root, "legacy_float_scales", recipe.legacy_float_scales);
+  read_flag(root, "prune_channels", recipe.prune_channels);
+  if (const auto most = root.find("max_ram")) recipe.max_ram = most->integer(1, int64_t{1} << 60);
   return recipe;
 }
 

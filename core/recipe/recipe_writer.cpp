@@ -99,6 +99,8 @@ std::string format_recipe(const Recipe& recipe) {
     if (!recipe.infer_ranges) root["infer_ranges"] = false;
     if (!recipe.per_channel) root["per_channel"] = false;
     if (recipe.legacy_float_scales) root["legacy_float_scales"] = true;
+    if (recipe.prune_channels) root["prune_channels"] = true;
+    if (recipe.max_ram > 0) root["max_ram"] = recipe.max_ram;
   }
   return root.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

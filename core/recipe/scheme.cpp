@@ -9,16 +9,16 @@ namespace ql {
 namespace {
 
 constexpr auto kAlgorithms = std::to_array<AlgorithmTraits>({
-    {Algorithm::kNone, "no_quantize", "none", true},
-    {Algorithm::kMinMax, "min_max_uniform_quantize", "min/max", true},
-    {Algorithm::kFloatCasting, "float_casting", "float casting", true},
-    {Algorithm::kOctav, "OCTAV", "OCTAV", true},
-    {Algorithm::kMse, "MSE", "MSE", true},
-    {Algorithm::kHadamard, "HADAMARD_ROTATION", "Hadamard", true},
-    {Algorithm::kDecomposedHadamard, "DECOMPOSED_HADAMARD_ROTATION", "decomposed Hadamard", true},
-    {Algorithm::kOscar, "OSCAR", "OSCAR", true},
-    {Algorithm::kGptq, "GPTQ", "GPTQ", true},
-    {Algorithm::kWeightRecovery, "dequantized_weight_recovery", "weight recovery", true},
+    {Algorithm::kNone, "no_quantize", "none"},
+    {Algorithm::kMinMax, "min_max_uniform_quantize", "min/max"},
+    {Algorithm::kFloatCasting, "float_casting", "float casting"},
+    {Algorithm::kOctav, "OCTAV", "OCTAV"},
+    {Algorithm::kMse, "MSE", "MSE"},
+    {Algorithm::kHadamard, "HADAMARD_ROTATION", "Hadamard"},
+    {Algorithm::kDecomposedHadamard, "DECOMPOSED_HADAMARD_ROTATION", "decomposed Hadamard"},
+    {Algorithm::kOscar, "OSCAR", "OSCAR"},
+    {Algorithm::kGptq, "GPTQ", "GPTQ"},
+    {Algorithm::kWeightRecovery, "dequantized_weight_recovery", "weight recovery"},
 });
 
 }  // namespace

@@ -28,8 +28,6 @@ struct AlgorithmTraits {
   /// Its `algorithm_key` in a recipe.
   std::string_view key;
   std::string_view title;
-  /// False for a key that recipes may hold but that this version cannot carry out.
-  bool available;
 };
 
 std::span<const AlgorithmTraits> all_algorithms();

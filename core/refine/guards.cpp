@@ -11,6 +11,7 @@
 #include "core/calibration/statistics.h"
 #include "core/ops/op_table.h"
 #include "core/plan/refinement.h"
+#include "core/refine/memory_limit.h"
 #include "core/refine/op_trial.h"
 
 namespace ql {
@@ -76,6 +77,13 @@ class RepairSearch {
                          std::round(before_[figure]), std::round(after[figure]));
     }
     refuse_if_settings_are_at_fault(suspects, after, result);
+    if (held_back_ && result.refusals.empty() &&
+        std::ranges::min(after) < kGoodEnough - kLeastGain) {
+      result.warnings.push_back(
+          Reason(suspects.front().evidence)
+              .then("The limit on memory rules out some repairs, and an output is left at {} dB.",
+                    std::round(std::ranges::min(after))));
+    }
     return result;
   }
 
@@ -98,6 +106,7 @@ class RepairSearch {
   /// Nothing if the repairs would make the plan one to refuse.
   std::optional<Trial> attempt(Constraints constraints, const Settings& settings) {
     constraints.refinement = refinement_;
+    held_back_ |= drop_repairs_beyond_limit(model_, settings, statistics_, constraints);
     const Plan plan = make_plan(model_, settings, &statistics_, constraints);
     progress_.advance();
     if (plan.refusals.size() > plan_.refusals.size()) return std::nullopt;
@@ -192,6 +201,7 @@ class RepairSearch {
     Settings freer = settings_;
     freer.io = DataType::FLOAT32;
     freer.target = Target::kLiteRt;
+    freer.recipe.max_ram = 0;
     if (freer == settings_ || std::ranges::min(now) >= kUseless) return;
     const std::optional<Trial> trial = attempt(repairs_for(suspects, Level::kFloat), freer);
     // Only the figures over whole outputs count here: small probabilities always round to zero.
@@ -200,6 +210,7 @@ class RepairSearch {
       Reason why = suspects.front().evidence;
       why.then("That leaves an output at {} dB, and these settings allow no repair.",
                std::round(now[i]));
+      if (held_back_) why.then("Wider ops would pass the limit on memory, so try raising it.");
       why.then(traits_of(settings_.target).integer_only
                    ? "Make inputs and outputs wider, choose a target that has float, or overrule "
                      "the guards for that op."
@@ -216,6 +227,8 @@ class RepairSearch {
   const OutputTrial& outputs_;
   std::shared_ptr<const Refinement> refinement_ = for_repair_trials(plan_.refinement.get());
   Fidelity before_;
+  /// The limit on memory has cost a trial some of its repairs.
+  bool held_back_ = false;
   Progress& progress_;
 };
 

@@ -1,7 +1,10 @@
 """LiteRT Micro and Arm's Vela compiler, each in a child process."""
 
+import os
+import re
 import subprocess
 import sys
+import tempfile
 
 import graphs
 import litert
@@ -30,6 +33,20 @@ def run_micro(path, inputs):
         return [np.stack(values) for values in zip(*results, strict=True)]
 
     return litert.isolated(work)
+
+
+def arena_bytes(path):
+    """What LiteRT Micro sets aside for activations and scratch space: the head of its arena."""
+
+    def work():
+        opened = runtime.Interpreter.from_file(str(path), arena_size=ARENA_BYTES)
+        with tempfile.TemporaryFile() as log:
+            os.dup2(log.fileno(), 2)
+            opened.print_allocations()
+            log.seek(0)
+            return log.read().decode()
+
+    return int(re.findall(r"Arena allocation head (\d+) bytes", litert.isolated(work))[0])
 
 
 def vela_cpu_ops(path):

@@ -248,3 +248,18 @@ def test_the_command_lists_findings_and_fails_only_on_errors(tmp_path):
     assert result.stdout.startswith("error: RESHAPE #0 does not rescale")
     assert "1 error and 0 warnings" in result.stderr
     assert attempt("check", EXAMPLE, "--target", "abacus").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "scale", "wraps"),
+    [("ADD", 1 / 120, False), ("ADD", 1 / 200, True), ("MUL", 0.6, False), ("MUL", 0.3, True)],
+)
+def test_a_warning_foretells_that_a_result_wraps_around(tmp_path, kind, scale, wraps):
+    g = Sample()
+    inputs = [g.fed(STEPS, 1), g.fed(STEPS, 1)]
+    exact = (np.add if kind == "ADD" else np.multiply)(*g.reals)
+    expected = g.result(kind, inputs, exact, scale, 5, table=options(kind.title()))
+    path = g.save(tmp_path / "model.tflite")
+    error = np.abs(litert.run(path, g.reals, "builtin")[0] - expected).max()
+    assert (error > 100 * scale) == wraps
+    assert ("wrap-around" in {finding["rule"] for finding in findings_of(path)}) == wraps

@@ -387,6 +387,21 @@ def test_a_repair_is_the_least_that_helps_has_a_reason_and_can_be_overruled(tmp_
     assert not repaired(*with_recipe(arguments, tmp_path, overruled=[{"index": 0}, {"index": 1}]))
 
 
+def test_a_limit_on_memory_binds_the_repairs(tmp_path):
+    g, out = Case(), tmp_path / "out.tflite"
+    arguments = [*write(g, offset_added_then_removed(g), tmp_path), "--io", "int8"]
+    cli("quantize", *arguments, "-o", out)
+    peak = cli_json("inspect", out)["memory"]["bytes"]
+    repaired_bytes = out.read_bytes()
+    cli("quantize", *arguments, "--max-ram", peak, "-o", out)
+    assert out.read_bytes() == repaired_bytes
+    out.unlink()
+    plan = cli_json("explain", *arguments, "--max-ram", peak - 1)
+    assert not any(op["repaired"] for op in plan["ops"])
+    assert "limit on memory" in refusal("quantize", *arguments, "--max-ram", peak - 1, "-o", out)
+    assert not out.exists()
+
+
 def test_damage_that_does_not_reach_an_output_is_left_alone(tmp_path):
     g = Case()
     weights = g.rng.normal(0, 0.3, (4, 16))

@@ -91,18 +91,8 @@ def test_every_corpus_model_quantizes_and_runs(tmp_path, model, recipe):
     ]
     np.savez(tmp_path / "data.npz", *inputs)
     out = tmp_path / "out.tflite"
-    cli(
-        "quantize",
-        model,
-        "--recipe",
-        recipe,
-        "--data",
-        tmp_path / "data.npz",
-        "--io",
-        "float",
-        "-o",
-        out,
-    )
+    settings = ["--recipe", recipe, "--data", tmp_path / "data.npz", "--io", "float"]
+    cli("quantize", model, *settings, "-o", out)
     results = list(zip(litert.run(model, inputs), litert.run(out, inputs), strict=True))
     if model.stem.startswith("ssd_"):
         # On noise its scores nearly tie, so boxes and classes come in any order. test_passes.py
@@ -142,18 +132,8 @@ def test_names_order_and_signatures_survive_every_io_type(tmp_path, recipe, io):
     inputs = list(rng.uniform(-1, 1, (2, 64, 1, 8)).astype(np.float32))
     np.savez(tmp_path / "data.npz", b=inputs[0], a=inputs[1])
     out = tmp_path / "out.tflite"
-    cli(
-        "quantize",
-        model,
-        "--recipe",
-        recipe,
-        "--data",
-        tmp_path / "data.npz",
-        "--io",
-        io,
-        "-o",
-        out,
-    )
+    settings = ["--recipe", recipe, "--data", tmp_path / "data.npz", "--io", io]
+    cli("quantize", model, *settings, "-o", out)
 
     sources, sinks = litert.ports(out)
     assert [port["name"] for port in sources + sinks] == ["b", "a", "y", "z", "b"]

@@ -99,7 +99,8 @@ def test_limits_on_ram_and_top1_are_kept(out):
 def test_an_integer_only_target_gets_no_float_op(out):
     settings = [*SETTINGS[:-2], "--target", "edgetpu"]
     report = cli_json("tune", *settings, "--max-bytes", 10**6, "-o", out)
-    assert {op["scheme"] for op in report["ops"]} <= {"static w8a8", "static a8"}
+    schemes = {op["scheme"].removesuffix(" per-tensor") for op in report["ops"]}
+    assert schemes <= {"static w8a8", "static a8"}
     cli("check", out, "--target", "edgetpu")
 
 

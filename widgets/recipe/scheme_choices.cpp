@@ -129,8 +129,7 @@ std::vector<Choice> SchemeChoices::algorithms() const {
   if (!has_integer_weights()) return {};
   std::vector<Choice> choices;
   for (const AlgorithmTraits& traits : all_algorithms()) {
-    if (!traits.available || traits.algorithm == Algorithm::kNone ||
-        traits.algorithm == Algorithm::kFloatCasting) {
+    if (traits.algorithm == Algorithm::kNone || traits.algorithm == Algorithm::kFloatCasting) {
       continue;
     }
     Scheme scheme = scheme_;
