@@ -13,6 +13,7 @@ namespace ql {
 namespace {
 
 constexpr int64_t kStatisticsVersion = 1;
+constexpr uint64_t kMostRangesBytes = 1 << 30;
 constexpr int64_t kMostSamples = int64_t{1} << 40;
 
 std::string hash_of(const Model& model) {
@@ -216,6 +217,7 @@ Statistics load_statistics(const Model& model, const std::vector<std::filesystem
       std::array<char, 2> start{};
       if (file.size() >= start.size()) file.read(0, std::as_writable_bytes(std::span(start)));
       if (start != std::array{'P', 'K'}) {
+        if (file.size() > kMostRangesBytes) fail("is too large to be a file of ranges");
         all = merge(all, import_aeq_ranges(model, file.read_all()));
         return;
       }

@@ -42,7 +42,7 @@ RuleMatcher::RuleMatcher(const Recipe& recipe, Target target)
       Group& group = groups_.emplace_back(Group{rule.op, exact_scope(rule.regex)});
       if (!group.exact && rule.regex != ".*") {
         if (const auto problem = regex_problem(rule.regex)) fail("rule {}: {}", id.value, *problem);
-        group.pattern = compile(rule.regex);
+        group.pattern = compile("(*LIMIT_MATCH=1000000)" + rule.regex);
       }
     }
     std::vector<RuleId>& rules = groups_[entry->second].rules;
@@ -74,7 +74,8 @@ std::vector<RuleMatcher::Candidate> RuleMatcher::candidates(const Model& model, 
       if (subject.isNull()) subject = QString::fromStdString(scope);
       const QRegularExpressionMatch match = group.pattern->match(subject);
       if (!match.isValid()) {
-        fail("rule {}: its regex takes too many steps to match", group.rules.front().value);
+        fail("rule {}: its regex takes too many steps to match; the limit is a million",
+             group.rules.front().value);
       }
       if (!match.hasMatch()) continue;
     }

@@ -8,6 +8,7 @@
 #include "core/runtime/conversion.h"
 #include "core/runtime/interpreter.h"
 #include "core/runtime/kernel.h"
+#include "core/support/text.h"
 
 namespace ql {
 namespace {
@@ -15,6 +16,28 @@ namespace {
 /// Folding recurses, so a longer chain of constant ops simply runs with every sample.
 constexpr int kDeepestFold = 32;
 constexpr int kNotConstant = -1;
+constexpr uint64_t kMostLiveBytes = uint64_t{64} << 30;
+
+/// Refuses a graph whose shapes say that it cannot be run, before it fills the memory.
+void check_live_bytes(const Model& model, const Subgraph& graph,
+                      const IdVector<TensorId, OpId>& last_user) {
+  IdVector<OpId, uint64_t> freed(graph.ops.size());
+  uint64_t live = 0;
+  for (const OpId op : graph.ops.ids()) {
+    for (const TensorId output : graph.ops[op].outputs) {
+      if (!output.valid()) continue;
+      const uint64_t bytes =
+          storage_bytes(graph.tensors[output].type, graph.tensors[output].elements());
+      if (last_user[output].valid()) freed[last_user[output]] += bytes;
+      if ((live += bytes) <= kMostLiveBytes) continue;
+      about_file(model.path(), [&] {
+        fail("its activations would take {} at once, at {}; the limit is {}", format_bytes(live),
+             op_label(graph, op), format_bytes(kMostLiveBytes));
+      });
+    }
+    live -= freed[op];
+  }
+}
 
 }  // namespace
 
@@ -67,6 +90,7 @@ void Program::analyse(SubgraphId id) {
     }
   }
   for (const TensorId output : subgraph.outputs) last_user[output] = OpId();
+  check_live_bytes(model_, subgraph, last_user);
 
   for (const TensorId each : subgraph.tensors.ids()) {
     const Tensor& tensor = subgraph.tensors[each];

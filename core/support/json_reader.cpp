@@ -15,6 +15,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int kMostJsonDepth = 64;
+/// An object keeps the order of its keys, and so finds each by a search.
+constexpr size_t kMostJsonKeys = 1000;
 
 /// Counts the values that start before `wanted`. Returns whether it was found.
 bool count_until(const Json& value, const Json* wanted, size_t& count) {
@@ -58,13 +60,18 @@ JsonNode JsonNode::parse(std::string_view text) {
     if (event == Event::key && !keys.back().insert(parsed.get<std::string>()).second) {
       fail("line {}: {} is given twice", document->line_at(offset), parsed.dump());
     }
+    if (event == Event::key && keys.back().size() > kMostJsonKeys)
+      fail("line {}: an object has more than {} keys", document->line_at(offset), kMostJsonKeys);
     if (event == Event::object_start || event == Event::array_start || event == Event::value) {
       document->offsets.push_back(offset);
     }
-    return true;
+    return event != Event::object_end;
   };
   try {
-    document->root = Json::parse(stream, note, true, /*ignore_comments=*/true);
+    // A parser with a callback searches the whole list after each of its objects. So this pass
+    // drops them, and a plain one builds the document.
+    std::ignore = Json::parse(stream, note, true, /*ignore_comments=*/true);
+    document->root = Json::parse(document->text, nullptr, true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     fail("is not valid JSON: {}", message.substr(message.find("] ") + 2));
