@@ -4,6 +4,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(TBB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(Sound REQUIRED IMPORTED_TARGET sndfile)
 pkg_check_modules(Zip REQUIRED IMPORTED_TARGET libzip)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
@@ -23,6 +24,17 @@ target_include_directories(quantloupe_core SYSTEM PUBLIC ${generated})
 target_link_libraries(
   quantloupe_core
   PUBLIC fmt::fmt flatbuffers::flatbuffers nlohmann_json::nlohmann_json
-  PRIVATE Qt6::Core $<LINK_ONLY:Qt6::Gui> TBB::tbb PkgConfig::Highway PkgConfig::Zip)
+  PRIVATE Qt6::Core $<LINK_ONLY:Qt6::Gui> TBB::tbb PkgConfig::Highway PkgConfig::Zip
+          $<LINK_ONLY:PkgConfig::Sound>)
 target_precompile_headers(quantloupe_core PRIVATE ${QUANTLOUPE_STANDARD_HEADERS})
 target_compile_definitions(quantloupe_core PRIVATE QT_NO_KEYWORDS)
+
+if(QUANTLOUPE_FUZZ)
+  quantloupe_compile_by_folder(quantloupe_core)
+  foreach(source IN LISTS sources)
+    file(STRINGS ${source} includes_itself REGEX "HWY_TARGET_INCLUDE")
+    if(includes_itself)
+      set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    endif()
+  endforeach()
+endif()

@@ -1,34 +1,36 @@
 #pragma once
 
+#include <map>
+
 #include "app/cli/command.h"
 #include "core/data/samples.h"
 
 namespace ql::cli {
 
 /// The options that say which samples a command runs on.
-struct SampleArguments {
+class SampleArguments {
+ public:
   std::vector<std::filesystem::path> data;
-  SampleOptions options;
 
-  void add_to(Command& command, Command::Need need) {
-    command.option("--data", data, "Samples: a .npy or .npz file, or a folder of them or of photos",
-                   need);
-    command.flag("--sequences", options.sequences,
-                 "Each file is a sequence: carry the model's state from sample to sample");
-    command.option("--feed", options.feeds,
-                   "OUTPUT=INPUT: that output is the next sample's input; implies --sequences");
-    command.option("--signature", options.signature, "Use the data for this signature only");
-  }
+  void add_to(Command& command, Command::Need need);
 
-  Samples load(const Model& model) const { return load_samples(model, data, options); }
+  /// Throws UsageError for a value that makes no sense.
+  SampleOptions options() const;
+  /// Also prints their notes.
+  Samples load(const Model& model) const;
 
-  /// The data's paths and `others`: what an output must not replace.
-  std::vector<std::filesystem::path> with(std::vector<std::filesystem::path> others) const {
-    for (const std::filesystem::path& path : data) {
-      for (std::filesystem::path& file : sample_files_at(path)) others.push_back(std::move(file));
-    }
-    return others;
-  }
+  /// The data's files and `others`: what an output must not replace.
+  std::vector<std::filesystem::path> with(std::vector<std::filesystem::path> others) const;
+
+ private:
+  SampleOptions options_;
+  ImageOptions images_;
+  std::string mean_;
+  std::string deviation_;
+  /// By the name of the field.
+  std::map<std::string_view, std::string> form_;
 };
+
+void print_notes(const Samples& samples);
 
 }  // namespace ql::cli

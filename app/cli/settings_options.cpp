@@ -54,7 +54,7 @@ Project SettingsOptions::project() const {
   if (const auto target = target_named(target_)) project.settings.target = *target;
   if (io_.type()) project.settings.io = io_.type();
   if (no_refine_) project.settings.refine = false;
-  for (const auto& path : samples_.data) project.data.push_back({path, samples_.options});
+  for (const auto& path : samples_.data) project.data.push_back({path, samples_.options()});
   return project;
 }
 
@@ -86,7 +86,7 @@ std::map<size_t, QuantizeRequest> SettingsOptions::load(
     const Model& model = opened->model();
     SettingsOptions own = *this;
     keep_fitting(own.samples_.data,
-                 [&](const auto& file) { load_samples(model, {file}, samples_.options); });
+                 [&](const auto& file) { load_samples(model, {file}, samples_.options()); });
     keep_fitting(own.statistics_, [&](const auto& file) { load_statistics(model, {file}); });
     Project chosen = own.project();
     chosen.settings.recipe = std::move(recipe);
@@ -104,6 +104,7 @@ QuantizeRequest SettingsOptions::request_for(std::shared_ptr<const PreparedModel
     model = std::make_shared<const PreparedModel>(prune_channels(model->model()).model);
   QuantizeRequest request = {std::move(model), chosen.settings};
   if (!chosen.data.empty()) request.samples = load_data(request.model->model(), chosen.data);
+  if (request.samples) print_notes(*request.samples);
   if (!ranges_.empty()) {
     const auto method = std::ranges::find(kRangeMethodNames, ranges_) - kRangeMethodNames.begin();
     std::optional<RangeChoice>& ranges = request.settings.recipe.ranges;

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <list>
 
+#include "core/data/data_files.h"
 #include "core/data/npy.h"
 #include "core/data/spool.h"
+#include "core/format/foreign_files.h"
 #include "core/support/input_file.h"
 #include "core/support/text.h"
-
-// Files are opened again for each read, so that a set of many files needs few descriptors.
 
 namespace ql {
 namespace {
@@ -19,6 +19,8 @@ namespace fs = std::filesystem;
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
 constexpr uint64_t kMostUnpackedBytes = uint64_t{1} << 37;
+/// Deflate, which NumPy uses, cannot shrink anything by more than 1,032 times.
+constexpr uint64_t kMostUnpackedRatio = 2000;
 /// A compressed array up to this size is unpacked for each read; a larger one once, to disk.
 constexpr uint64_t kMostRepeatedUnpacking = uint64_t{2} << 20;
 
@@ -88,7 +90,7 @@ Buffer unpacked_to_disk(const fs::path& path, const zip_stat_t& entry) {
 
 Buffer entry_contents(const fs::path& path, const zip_stat_t& entry) {
   const bool compressed = entry.comp_method != ZIP_CM_STORE;
-  if (entry.size > (compressed ? kMostUnpackedBytes : fs::file_size(path))) {
+  if (!compressed && entry.size > fs::file_size(path)) {
     fail("claims an absurd size of {}", format_bytes(entry.size));
   }
   if (compressed && entry.size > kMostRepeatedUnpacking) return unpacked_to_disk(path, entry);
@@ -107,14 +109,32 @@ Buffer entry_contents(const fs::path& path, const zip_stat_t& entry) {
           }};
 }
 
+/// The entries that are arrays, which together stay within the limits.
+std::vector<zip_stat_t> array_entries(zip_t* archive, uint64_t file_size) {
+  std::vector<zip_stat_t> entries;
+  uint64_t unpacked = 0;
+  for (int64_t i = 0; i < zip_get_num_entries(archive, 0); ++i) {
+    zip_stat_t entry;
+    if (zip_stat_index(archive, i, 0, &entry) != 0) fail("has a damaged directory");
+    if (!std::string_view(entry.name).ends_with(".npy")) continue;
+    entries.push_back(entry);
+    if (entry.comp_method == ZIP_CM_STORE) continue;
+    unpacked += std::min(entry.size, kMostUnpackedBytes + 1);
+    if (unpacked > kMostUnpackedBytes)
+      fail("would unpack to more than the limit of {}", format_bytes(kMostUnpackedBytes));
+  }
+  if (unpacked > kMostRepeatedUnpacking && unpacked / kMostUnpackedRatio > file_size) {
+    fail("would unpack to {}, more than the limit of {} times its size", format_bytes(unpacked),
+         kMostUnpackedRatio);
+  }
+  return entries;
+}
+
 std::vector<Array> read_npz(const fs::path& path) {
   const Archive archive = open_archive(path, ZIP_RDONLY);
   std::vector<Array> arrays;
-  for (int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
-    zip_stat_t entry;
-    if (zip_stat_index(archive.get(), i, 0, &entry) != 0) fail("has a damaged directory");
+  for (const zip_stat_t& entry : array_entries(archive.get(), fs::file_size(path))) {
     std::string name = entry.name;
-    if (!name.ends_with(".npy")) continue;
     name.resize(name.size() - 4);
     try {
       arrays.push_back(decode_npy(entry_contents(path, entry)));
@@ -176,22 +196,33 @@ Buffer joined(std::vector<Buffer> parts) {
           }};
 }
 
-bool is_array_name(const std::filesystem::path& path) {
-  const std::string extension = path.extension();
-  return !path.filename().string().starts_with('.') &&
-         (equal_ignoring_case(extension, ".npy") || equal_ignoring_case(extension, ".npz"));
+Buffer in_pieces(uint64_t count, uint64_t size, std::function<Bytes(uint64_t)> make) {
+  return {count * size, [size, make = std::move(make)](uint64_t offset, std::span<std::byte> out) {
+            while (!out.empty()) {
+              const Bytes piece = make(offset / size);
+              const size_t length = std::min(out.size(), size - offset % size);
+              std::ranges::copy(std::span(piece).subspan(offset % size, length), out.begin());
+              offset += length;
+              out = out.subspan(length);
+            }
+          }};
+}
+
+Buffer contents_on_demand(const fs::path& path) {
+  return {InputFile(path).size(),
+          [path](uint64_t offset, std::span<std::byte> out) { InputFile(path).read(offset, out); }};
 }
 
 std::vector<Array> read_arrays(const fs::path& path) {
   return about_file(path, [&]() -> std::vector<Array> {
-    const InputFile file(path);
-    std::string start(std::min<uint64_t>(file.size(), kNpyMagic.size()), '\0');
-    file.read(0, std::as_writable_bytes(std::span(start)));
+    const Buffer contents = contents_on_demand(path);
+    std::string start(std::min<uint64_t>(contents.size(), 64), '\0');
+    contents.read(0, std::as_writable_bytes(std::span(start)));
     if (start.starts_with("PK")) return read_npz(path);
-    if (start != kNpyMagic) fail("is not a NumPy .npy or .npz file");
-    return {decode_npy(Buffer(file.size(), [path](uint64_t offset, std::span<std::byte> out) {
-      InputFile(path).read(offset, out);
-    }))};
+    if (start.starts_with(kNpyMagic)) return {decode_npy(contents)};
+    if (const auto pointer = describe_lfs_pointer(start)) throw Error(*pointer);
+    fail("is not a NumPy .npy or .npz file{}",
+         kind_by_name(path) ? "" : ", nor named like a table, a raw file, sound or a photo");
   });
 }
 

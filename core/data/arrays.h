@@ -31,12 +31,15 @@ struct Array {
 /// The parts, one after another.
 Buffer joined(std::vector<Buffer> parts);
 
+/// `count` pieces of `size` bytes, each of which is made whenever some of it is read.
+Buffer in_pieces(uint64_t count, uint64_t size, std::function<Bytes(uint64_t index)> make);
+
+/// The file is opened again for each read, so that a set of many files needs few descriptors.
+Buffer contents_on_demand(const std::filesystem::path& path);
+
 /// The arrays of a .npy or .npz file, in its order: any numeric type, byte order, memory order
 /// and compression. Throws FileError with the cause if it is neither.
 std::vector<Array> read_arrays(const std::filesystem::path& path);
-
-/// Whether it is named like such a file, and not hidden.
-bool is_array_name(const std::filesystem::path& path);
 
 /// Writes an uncompressed .npz atomically. The same arrays always give the same bytes.
 void write_npz(const std::filesystem::path& path, const std::vector<Array>& arrays);

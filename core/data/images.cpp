@@ -1,62 +1,73 @@
 #include "core/data/images.h"
 
 #include <QFile>
+#include <QtGui/QColorSpace>
 #include <QtGui/QImageReader>
 
-#include "core/data/arrays.h"
-#include "core/support/text.h"
-#include "schema/metadata_generated.h"
+#include "core/data/data_files.h"
+#include "core/data/input_metadata.h"
+#include "core/support/input_file.h"
 
 namespace ql {
 namespace {
 
-constexpr std::array kImageExtensions = {".jpg", ".jpeg", ".png", ".bmp", ".ppm", ".pgm"};
 constexpr int32_t kLongestImageSide = 16'384;
-constexpr uint64_t kMostMetadataBytes = 16 << 20;
+constexpr int64_t kMostPhotoPixels = 250'000'000;
 
-bool is_image_name(const std::filesystem::path& file) {
-  const std::string extension = file.extension();
-  return !file.filename().string().starts_with('.') &&
-         std::ranges::any_of(kImageExtensions, [&](const char* known) {
-           return equal_ignoring_case(extension, known);
-         });
+/// Upright and at the input's size, in 16 bits a channel if it has more than 8. Alpha is dropped.
+QImage fitted_photo(const std::filesystem::path& file, const ImageInput& input, bool crop) {
+  // It refuses folders and pipes, on which Qt would wait.
+  const InputFile regular(file);
+  QImageReader reader(QFile::decodeName(file.c_str()));
+  reader.setAutoTransform(true);
+  reader.setDecideFormatFromContent(true);
+  if (int64_t{reader.size().width()} * reader.size().height() > kMostPhotoPixels)
+    throw FileError(file, fmt::format("has more than {} pixels", kMostPhotoPixels));
+  // Qt's own limit is less than what a phone's camera makes.
+  static std::once_flag raised;
+  std::call_once(raised, QImageReader::setAllocationLimit, kMostPhotoPixels * 8 >> 20);
+  QImage photo = reader.read();
+  if (photo.isNull()) {
+    throw FileError(file,
+                    "cannot be read as a picture: " + reader.errorString().toLower().toStdString());
+  }
+  const bool deep = photo.depth() > 32 || photo.format() == QImage::Format_Grayscale16;
+  const bool grey = photo.isGrayscale() && photo.depth() <= 16;
+  // Values are taken as stored, as Pillow and TensorFlow take them.
+  photo.setColorSpace({});
+  if (deep) photo.convertTo(QImage::Format_RGBA64);
+  photo.convertTo(deep ? QImage::Format_RGBX64 : QImage::Format_RGB32);
+  const QSize size(input.width, input.height);
+  if (crop) {
+    const QSize kept = size.scaled(photo.size(), Qt::KeepAspectRatio).expandedTo({1, 1});
+    const QSize cut = (photo.size() - kept) / 2;
+    photo = photo.copy({QPoint(cut.width(), cut.height()), kept});
+  }
+  photo = photo.scaled(size, Qt::IgnoreAspectRatio, Qt::SmoothTransformation);
+  if (input.channels == 1 && !grey)
+    photo.convertTo(deep ? QImage::Format_Grayscale16 : QImage::Format_Grayscale8);
+  photo.convertTo(QImage::Format_RGBX64);
+  if (photo.isNull()) throw std::bad_alloc();
+  return photo;
 }
 
-template <class List>
-auto* item_at(const List* list, int32_t index) {
-  return list != nullptr && index < static_cast<int64_t>(list->size()) ? list->Get(index) : nullptr;
-}
-
-bool copy_channels(const flatbuffers::Vector<float>* from, std::array<float, 3>& to) {
-  if (from == nullptr || (from->size() != 1 && from->size() != 3)) return false;
-  for (uint32_t i = 0; i < 3; ++i) to[i] = from->Get(i % from->size());
-  return std::ranges::all_of(to, [](float value) { return std::isfinite(value); });
-}
-
-std::optional<ImageOptions> normalisation_in(const Buffer& metadata, SubgraphId id) {
-  if (metadata.size() > kMostMetadataBytes) return std::nullopt;
-  const auto bytes = metadata.read_all<uint8_t>();
-  flatbuffers::Verifier verifier(bytes.data(), bytes.size());
-  if (!schema::metadata::VerifyModelMetadataBuffer(verifier)) return std::nullopt;
-  const auto* subgraph =
-      item_at(schema::metadata::GetModelMetadata(bytes.data())->subgraph_metadata(), id.value);
-  const auto* input = subgraph != nullptr ? item_at(subgraph->input_tensor_metadata(), 0) : nullptr;
-  if (input == nullptr || input->process_units() == nullptr) return std::nullopt;
-  for (const auto* unit : *input->process_units()) {
-    const auto* given = unit->options_as_NormalizationOptions();
-    ImageOptions options;
-    if (given != nullptr && copy_channels(given->mean(), options.mean) &&
-        copy_channels(given->std(), options.deviation) &&
-        std::ranges::count(options.deviation, 0) == 0) {
-      return options;
+/// Red, green and blue, each from 0 to 255.
+std::vector<float> pixels_of(const QImage& photo) {
+  std::vector<float> pixels;
+  pixels.reserve(size_t{3} * photo.width() * photo.height());
+  for (int row = 0; row < photo.height(); ++row) {
+    const auto* first = reinterpret_cast<const QRgba64*>(photo.constScanLine(row));
+    for (const QRgba64 pixel : std::span(first, photo.width())) {
+      for (const uint16_t value : {pixel.red(), pixel.green(), pixel.blue()})
+        pixels.push_back(static_cast<float>(value) / 257);
     }
   }
-  return std::nullopt;
+  return pixels;
 }
 
 Value photo_value(const std::filesystem::path& file, const Shape& shape, const ImageInput& input,
                   const ImageOptions& options) {
-  const std::vector<uint8_t> pixels = read_pixels(file, input, options.crop);
+  const std::vector<float> pixels = pixels_of(fitted_photo(file, input, options.crop));
   Value value(DataType::FLOAT32, shape);
   const std::span<float> out = value.writable<float>();
   const int64_t area = int64_t{input.height} * input.width;
@@ -64,8 +75,7 @@ Value photo_value(const std::filesystem::path& file, const Shape& shape, const I
     const int colour = options.bgr ? 2 - channel : channel;
     for (int64_t i = 0; i < area; ++i) {
       out[input.planar ? channel * area + i : i * input.channels + channel] =
-          (static_cast<float>(pixels[3 * i + colour]) - options.mean[channel]) /
-          options.deviation[channel];
+          (pixels[3 * i + colour] - options.mean[channel]) / options.deviation[channel];
     }
   }
   return value;
@@ -102,65 +112,23 @@ std::optional<ImageOptions> declared_image_options(const Model& model, SubgraphI
     options.deviation.fill(1 / parameters.scales.front());
     return options;
   }
-  const auto entry = std::ranges::find(model.metadata, "TFLITE_METADATA", &Metadata::name);
-  return entry == model.metadata.end() ? std::nullopt
-                                       : normalisation_in(model.buffers[entry->buffer], id);
+  return input_metadata(model, id).normalisation;
 }
 
 std::vector<std::filesystem::path> image_files(const std::filesystem::path& path) {
-  namespace files = std::filesystem;
-  std::error_code error;
-  if (!files::is_directory(path, error)) {
-    return is_image_name(path) ? std::vector{path} : std::vector<files::path>();
-  }
-  std::vector<files::path> found;
-  files::recursive_directory_iterator entry(path, files::directory_options::skip_permission_denied,
-                                            error);
-  for (; !error && entry != files::recursive_directory_iterator(); entry.increment(error)) {
-    if (entry->path().filename().string().starts_with('.')) entry.disable_recursion_pending();
-    if (std::error_code ignored; is_image_name(*entry) && entry->is_regular_file(ignored)) {
-      found.push_back(*entry);
-    }
-  }
-  if (error) throw FileError(path, "cannot be read: " + error.message());
-  std::ranges::sort(found);
-  return found;
+  DataFiles found = data_files_at(path);
+  if (found.kind != DataKind::kPhotos) found.files.clear();
+  return std::move(found.files);
 }
 
-bool holds_photos(const std::filesystem::path& path) {
-  std::error_code not_a_folder;
-  for (const auto& entry : std::filesystem::directory_iterator(path, not_a_folder)) {
-    if (is_array_name(entry)) return false;
-  }
-  return !image_files(path).empty();
-}
+bool holds_photos(const std::filesystem::path& path) { return !image_files(path).empty(); }
 
 std::vector<uint8_t> read_pixels(const std::filesystem::path& file, const ImageInput& input,
                                  bool crop) {
-  QImageReader reader(QFile::decodeName(file.c_str()));
-  reader.setAutoTransform(true);
-  reader.setDecideFormatFromContent(true);
-  QImage photo = reader.read().convertToFormat(QImage::Format_RGB32);
-  if (photo.isNull()) {
-    throw FileError(file,
-                    "cannot be read as a picture: " + reader.errorString().toLower().toStdString());
-  }
-  const QSize size(input.width, input.height);
-  if (crop) {
-    const QSize kept = size.scaled(photo.size(), Qt::KeepAspectRatio).expandedTo({1, 1});
-    const QSize cut = (photo.size() - kept) / 2;
-    photo = photo.copy({QPoint(cut.width(), cut.height()), kept});
-  }
-  photo = photo.scaled(size, Qt::IgnoreAspectRatio, Qt::SmoothTransformation);
-  if (input.channels == 1) photo.convertTo(QImage::Format_Grayscale8);
-  photo.convertTo(QImage::Format_RGB888);
-  if (photo.isNull()) throw std::bad_alloc();
-  std::vector<uint8_t> pixels;
-  for (int row = 0; row < input.height; ++row) {
-    pixels.insert(pixels.end(), photo.constScanLine(row),
-                  photo.constScanLine(row) + 3 * input.width);
-  }
-  return pixels;
+  std::vector<uint8_t> bytes;
+  std::ranges::transform(pixels_of(fitted_photo(file, input, crop)), std::back_inserter(bytes),
+                         [](float value) { return static_cast<uint8_t>(std::lround(value)); });
+  return bytes;
 }
 
 std::vector<SampleSource> image_sources(const Model& model, SubgraphId id,
@@ -171,11 +139,9 @@ std::vector<SampleSource> image_sources(const Model& model, SubgraphId id,
   if (!input)
     throw FileError(path, "holds photos, but the model does not take one image as its input");
   if (!options) options = declared_image_options(model, id);
-  if (!options) {
-    throw FileError(path,
-                    "holds photos, but the model does not say how to scale their pixels; "
-                    "add them in the window and save a project, or give .npy data");
-  }
+  if (!options)
+    throw DataQuestion(path,
+                       {"holds photos, but the model does not say how to scale their pixels"});
   std::vector<SampleSource> sources;
   for (const std::filesystem::path& file : image_files(path)) {
     const auto read = [file, shape = subgraph.tensors[subgraph.inputs.front()].shape,
@@ -184,7 +150,6 @@ std::vector<SampleSource> image_sources(const Model& model, SubgraphId id,
     };
     sources.push_back({.name = file, .subgraph = id, .count = 1, .read = read});
   }
-  if (sources.empty()) throw FileError(path, "has no photos in it");
   return sources;
 }
 

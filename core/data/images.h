@@ -38,7 +38,7 @@ std::vector<uint8_t> read_pixels(const std::filesystem::path& file, const ImageI
                                  bool crop);
 
 /// One source for each photo, so that messages name its file. Without `options` the declared ones
-/// are used. Throws FileError if there are none, since a guess would give wrong ranges unnoticed.
+/// are used. Throws DataQuestion if there are none, since a guess gives wrong ranges unnoticed.
 std::vector<SampleSource> image_sources(const Model& model, SubgraphId subgraph,
                                         const std::filesystem::path& path,
                                         std::optional<ImageOptions> options);

@@ -23,20 +23,6 @@ Shape without_ones(Lengths lengths) {
   return kept;
 }
 
-/// Whether an array would fit if its third axis from the end were its last, or the other way round.
-const char* layout_advice(const Shape& shape, const Shape& declared) {
-  if (shape.size() < 3 || declared.size() != 4) return "";
-  const Lengths wanted = std::span(declared).last(3);
-  const auto last = std::span(shape).last(3);
-  if (fits_declared(std::array{last[1], last[2], last[0]}, wanted)) {
-    return "; it looks channels-first (NCHW), so transpose it to NHWC";
-  }
-  if (fits_declared(std::array{last[2], last[0], last[1]}, wanted)) {
-    return "; it looks channels-last (NHWC), so transpose it to NCHW";
-  }
-  return "";
-}
-
 }  // namespace
 
 InputArray::InputArray(Array array, const Tensor& input, const std::string& name)
@@ -45,9 +31,8 @@ InputArray::InputArray(Array array, const Tensor& input, const std::string& name
   if (array_.type == DataType::STRING)
     fail("{} holds text or Python objects, not numbers", label());
   if (!find_samples()) {
-    fail("{} has the shape {}, but the input '{}' takes samples of shape {}{}", label(),
-         format_shape(array_.shape), name, format_shape(input.declared_shape()),
-         layout_advice(array_.shape, input.declared_shape()));
+    fail("{} has the shape {}, but the input '{}' takes samples of shape {}", label(),
+         format_shape(array_.shape), name, format_shape(input.declared_shape()));
   }
   if (element_count(sample_shape_) == 0 && element_count(input.shape) != 0) count_ = 0;
   const bool complex = array_.type == DataType::COMPLEX64 || input.type == DataType::COMPLEX64;
@@ -56,6 +41,13 @@ InputArray::InputArray(Array array, const Tensor& input, const std::string& name
     fail("{} holds {}, but the input '{}' takes {}{}", label(), type_name(array_.type), name,
          type_name(input.type), other_levels ? " levels or floating-point values" : "");
   }
+}
+
+bool InputArray::fits(const Shape& shape, const Tensor& input) {
+  InputArray trial;
+  trial.array_.shape = shape;
+  trial.input_.shape = input.declared_shape();
+  return trial.find_samples();
 }
 
 std::string InputArray::label() const {

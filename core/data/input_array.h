@@ -11,6 +11,9 @@ class InputArray {
   /// Throws Error with the cause if its shape or type does not fit `input`, which is called `name`.
   InputArray(Array array, const Tensor& input, const std::string& name);
 
+  /// Whether an array of this shape is one sample for `input`, or several.
+  static bool fits(const Shape& shape, const Tensor& input);
+
   int64_t count() const { return count_; }
   bool has_batch_axis() const { return has_batch_axis_; }
   /// Whether it holds a quantized input's own levels.
@@ -20,6 +23,8 @@ class InputArray {
   Value read(int64_t index) const;
 
  private:
+  InputArray() = default;
+
   bool find_samples();
   std::string label() const;
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstring>
 
+#include "core/data/axis_order.h"
 #include "core/model/constants.h"
 
 namespace ql {
@@ -58,27 +59,6 @@ Shape parse_shape(const QString& tuple) {
   return to_shape(lengths);
 }
 
-Buffer to_row_major(const Array& array) {
-  const size_t width = type_bits(array.type) / 8;
-  const Bytes columns = array.bytes.read_all();
-  Bytes rows(columns.size());
-  std::vector<int64_t> strides;
-  for (size_t axis = 1; axis <= array.shape.size(); ++axis) {
-    strides.push_back(element_count(std::span(array.shape).subspan(axis)));
-  }
-  Shape index(array.shape.size());
-  int64_t target = 0;
-  for (size_t source = 0; source < columns.size(); source += width) {
-    std::memcpy(&rows[target * width], &columns[source], width);
-    for (size_t axis = 0; axis < index.size(); ++axis) {
-      target += strides[axis];
-      if (++index[axis] < array.shape[axis]) break;
-      target -= std::exchange(index[axis], 0) * strides[axis];
-    }
-  }
-  return Buffer(std::move(rows));
-}
-
 }  // namespace
 
 Array decode_npy(const Buffer& contents) {
@@ -109,7 +89,7 @@ Array decode_npy(const Buffer& contents) {
     contents.read(first + offset, out);
   });
   if (header_field(header, "fortran_order", "(True|False)") == "True") {
-    array.bytes = to_row_major(array);
+    array.bytes = from_column_major(array);
   }
   return array;
 }

@@ -1,13 +1,19 @@
 // load_samples: which array of which file goes to which input.
 
-#include <QCollator>
 #include <algorithm>
 #include <charconv>
 
+#include "core/data/axis_order.h"
+#include "core/data/data_files.h"
 #include "core/data/entry_points.h"
+#include "core/data/folder_labels.h"
 #include "core/data/images.h"
 #include "core/data/input_array.h"
+#include "core/data/input_metadata.h"
+#include "core/data/raw_files.h"
 #include "core/data/samples.h"
+#include "core/data/sound_files.h"
+#include "core/data/table_files.h"
 #include "core/support/text.h"
 
 namespace ql {
@@ -44,6 +50,10 @@ std::optional<Feed> find_feed(const EntryPoint& entry, std::string_view text) {
 struct Destination {
   EntryPoint entry;
   std::vector<Feed> feeds;
+  /// Under the names of the entry point.
+  std::vector<Tensor> inputs;
+  /// What the user stated, and where they did not, what the model does.
+  DataForm form;
 
   bool is_fed(size_t input) const { return std::ranges::count(feeds, input, &Feed::input) > 0; }
 };
@@ -51,13 +61,19 @@ struct Destination {
 std::vector<Destination> destinations_of(const Model& model, const SampleOptions& options) {
   std::vector<Destination> all;
   for (EntryPoint& entry : entry_points(model)) {
-    if (options.signature.empty() || entry.key == options.signature)
-      all.push_back({std::move(entry)});
+    if (!options.signature.empty() && entry.key != options.signature) continue;
+    Destination& added = all.emplace_back(Destination{.entry = entry, .form = options.form});
+    const Subgraph& subgraph = model.subgraphs[entry.subgraph];
+    for (size_t i = 0; i < entry.inputs.size(); ++i)
+      added.inputs.emplace_back(subgraph.tensors[subgraph.inputs[i]]).name = entry.inputs[i].name;
+    if (!added.form.sample_rate)
+      added.form.sample_rate = input_metadata(model, entry.subgraph).sample_rate;
   }
   if (all.empty()) fail("has no signature '{}'", options.signature);
   for (const std::string& text : options.feeds) {
     bool used = false;
-    for (auto& [entry, feeds] : all) {
+    for (Destination& destination : all) {
+      const EntryPoint& entry = destination.entry;
       const std::optional<Feed> feed = find_feed(entry, text);
       if (!feed) continue;
       const Subgraph& subgraph = model.subgraphs[entry.subgraph];
@@ -67,7 +83,7 @@ std::vector<Destination> destinations_of(const Model& model, const SampleOptions
         fail("the feed '{}' leads an output of shape {} to an input of shape {}", text,
              format_shape(from.shape), format_shape(to.shape));
       }
-      feeds.push_back(*feed);
+      destination.feeds.push_back(*feed);
       used = true;
     }
     if (!used) {
@@ -135,9 +151,8 @@ std::vector<int64_t> read_labels(const Array& labels, int64_t count) {
   }
 }
 
-SampleSource source_for(const Model& model, const Destination& destination,
-                        const Assignment& assignment, const fs::path& path) {
-  const Subgraph& subgraph = model.subgraphs[destination.entry.subgraph];
+SampleSource source_for(const Destination& destination, const Assignment& assignment,
+                        const fs::path& path) {
   SampleSource source{.name = path,
                       .subgraph = destination.entry.subgraph,
                       .count = -1,
@@ -145,9 +160,11 @@ SampleSource source_for(const Model& model, const Destination& destination,
   std::vector<std::optional<InputArray>> inputs(assignment.arrays.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (assignment.arrays[i] == nullptr) continue;
-    const std::string& name = destination.entry.inputs[i].name;
-    const InputArray& input =
-        inputs[i].emplace(*assignment.arrays[i], subgraph.tensors[subgraph.inputs[i]], name);
+    const Tensor& tensor = destination.inputs[i];
+    const std::string& name = tensor.name;
+    const InputArray& input = inputs[i].emplace(
+        with_channels_of(tensor, *assignment.arrays[i], destination.form.layout, path), tensor,
+        name);
     if (destination.is_fed(i)) continue;
     if (source.count < 0) {
       source.count = input.count();
@@ -171,72 +188,93 @@ SampleSource source_for(const Model& model, const Destination& destination,
   return source;
 }
 
+/// Reads a file that does not say what shape its values have, as the destination's inputs suggest.
+std::vector<Array> arrays_for(const Destination& destination, DataKind kind, const fs::path& path,
+                              std::optional<Spool>& spool) {
+  std::vector<Tensor> inputs;
+  for (size_t i = 0; i < destination.inputs.size(); ++i) {
+    if (!destination.is_fed(i)) inputs.push_back(destination.inputs[i]);
+  }
+  if (kind == DataKind::kTable && !inputs.empty())
+    return read_table(path, inputs, destination.form, spool ? *spool : spool.emplace());
+  if (inputs.size() != 1)
+    fail("has data for one input, but the model has {}: {}", inputs.size(), quoted_names(inputs));
+  return {(kind == DataKind::kSound ? read_sound : read_raw)(path, inputs[0], destination.form)};
+}
+
 /// A source for each destination that the file fits; names count for more than positions.
-std::vector<SampleSource> sources_in(const Model& model,
-                                     const std::vector<Destination>& destinations,
-                                     const fs::path& path) {
-  const std::vector<Array> arrays = read_arrays(path);
+std::vector<SampleSource> sources_in(const std::vector<Destination>& destinations, DataKind kind,
+                                     const fs::path& path, std::optional<Spool>& spool) {
+  std::vector<Array> arrays;
+  if (kind == DataKind::kArrays) arrays = read_arrays(path);
   std::vector<SampleSource> by_name;
   std::vector<SampleSource> by_position;
   std::exception_ptr refusal;
+  std::exception_ptr question;
   for (const Destination& destination : destinations) {
     bool named = false;
     try {
+      if (kind != DataKind::kArrays) arrays = arrays_for(destination, kind, path, spool);
       const Assignment assignment = assign_arrays(destination, arrays);
       named = assignment.by_name;
-      (named ? by_name : by_position).push_back(source_for(model, destination, assignment, path));
+      (named ? by_name : by_position).push_back(source_for(destination, assignment, path));
+    } catch (const DataQuestion&) {
+      if (!question || named) question = std::current_exception();
     } catch (const Error&) {
       if (!refusal || named) refusal = std::current_exception();
     }
   }
-  if (by_name.empty() && by_position.empty()) std::rethrow_exception(refusal);
+  if (by_name.empty() && by_position.empty()) std::rethrow_exception(question ? question : refusal);
   return by_name.empty() ? by_position : by_name;
 }
 
-}  // namespace
-
-std::vector<fs::path> sample_files_at(const fs::path& path) {
-  if (std::error_code ignored; !fs::is_directory(path, ignored)) return {path};
-  std::vector<fs::path> files;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
-    if (is_array_name(entry)) files.push_back(entry.path());
+std::vector<SampleSource> sources_at(const Model& model,
+                                     const std::vector<Destination>& destinations,
+                                     const fs::path& path, DataFiles found,
+                                     const SampleOptions& options) {
+  if (found.files.empty())
+    throw FileError(path, "is a folder without any arrays, photos, sound, tables or raw files");
+  if (found.kind == DataKind::kPhotos) {
+    const auto takes_photos = std::ranges::find_if(destinations, [&](const Destination& each) {
+      return image_input(model.subgraphs[each.entry.subgraph]).has_value();
+    });
+    const Destination& chosen =
+        takes_photos == destinations.end() ? destinations.front() : *takes_photos;
+    return image_sources(model, chosen.entry.subgraph, path, options.images);
   }
-  if (error) throw FileError(path, fmt::format("cannot be read: {}", error.message()));
-  if (files.empty()) throw FileError(path, "is a folder without any .npy or .npz file");
-  QCollator order{QLocale(QLocale::English)};
-  order.setNumericMode(true);
-  std::ranges::sort(files);
-  std::ranges::stable_sort(files, order,
-                           [](const fs::path& file) { return QString(file.c_str()); });
-  return files;
+  // With a stated type, a file of any other name is raw.
+  if (options.form.type && found.kind == DataKind::kArrays && !kind_by_name(found.files.front()))
+    found.kind = DataKind::kRaw;
+  std::vector<SampleSource> sources;
+  std::optional<Spool> spool;
+  for (const fs::path& file : found.files) {
+    for (SampleSource& source :
+         about_file(file, [&] { return sources_in(destinations, found.kind, file, spool); })) {
+      source.is_sequence = options.sequences || !source.feeds.empty();
+      sources.push_back(std::move(source));
+    }
+  }
+  return sources;
 }
+
+}  // namespace
 
 Samples load_samples(const Model& model, const std::vector<fs::path>& paths,
                      const SampleOptions& options) {
   const auto destinations =
       about_file(model.path(), [&] { return destinations_of(model, options); });
-  std::vector<SampleSource> sources;
+  std::vector<SampleSource> all;
   for (const fs::path& path : paths) {
-    if (options.images || holds_photos(path)) {
-      const auto takes_photos = std::ranges::find_if(destinations, [&](const Destination& each) {
-        return image_input(model.subgraphs[each.entry.subgraph]).has_value();
-      });
-      const Destination& chosen =
-          takes_photos == destinations.end() ? destinations.front() : *takes_photos;
-      std::ranges::move(image_sources(model, chosen.entry.subgraph, path, options.images),
-                        std::back_inserter(sources));
-      continue;
-    }
-    for (const fs::path& file : sample_files_at(path)) {
-      for (SampleSource& source :
-           about_file(file, [&] { return sources_in(model, destinations, file); })) {
-        source.is_sequence = options.sequences || !source.feeds.empty();
-        sources.push_back(std::move(source));
-      }
-    }
+    const DataFiles found = data_files_at(path);
+    std::vector<SampleSource> sources = sources_at(model, destinations, path, found, options);
+    const auto note = [&](const std::string& text) {
+      if (!text.empty()) sources.front().notes.push_back(path.string() + ": " + text);
+    };
+    if (found.skipped > 0) note(fmt::format("skipped {}", count_of(found.skipped, "other file")));
+    note(label_by_subfolders(model, path, sources));
+    std::ranges::move(sources, std::back_inserter(all));
   }
-  return Samples(std::move(sources));
+  return Samples(std::move(all));
 }
 
 }  // namespace ql

@@ -52,6 +52,12 @@ std::string Samples::name(int64_t index) const {
   return fmt::format("{}[{}]", source(index).name, index_in_source(index));
 }
 
+std::vector<std::string> Samples::notes() const {
+  std::vector<std::string> all;
+  for (const Piece& each : *pieces_) std::ranges::copy(each.source->notes, std::back_inserter(all));
+  return all;
+}
+
 std::vector<Samples::Sequence> Samples::sequences() const {
   std::vector<Sequence> all;
   for (const Piece& each : *pieces_) {

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "core/data/data_form.h"
 #include "core/model/model.h"
 #include "core/runtime/value.h"
 
@@ -37,6 +38,8 @@ struct SampleSource {
   /// The form they came in: whether with the inputs' batch axis, and as a quantized input's levels.
   bool has_batch_axis = true;
   bool came_quantized = false;
+  /// What its user should know of how its folder was read, such as how many files were skipped.
+  std::vector<std::string> notes;
 };
 
 /// An immutable list of samples that are read only when needed. Copies are cheap, and every
@@ -66,6 +69,9 @@ class Samples {
   std::optional<int64_t> label(int64_t index) const;
   /// For messages: "digits.npz[17]".
   std::string name(int64_t index) const;
+
+  /// Those of every source.
+  std::vector<std::string> notes() const;
 
   /// The runs of samples that share state, in order. An independent sample is one of its own.
   std::vector<Sequence> sequences() const;
@@ -112,20 +118,18 @@ struct SampleOptions {
   std::vector<std::string> feeds;
   /// Without this, a file is used for every signature that it fits.
   std::string signature;
-  /// The paths are photos, to be read like this. Without it, photos need a model that says how.
+  /// How photos are read. Without it, they need a model that says how.
   std::optional<ImageOptions> images;
+  DataForm form;
 
   bool operator==(const SampleOptions&) const = default;
 };
 
-/// The path itself, or a folder's array files with "frame2" before "frame10".
-std::vector<std::filesystem::path> sample_files_at(const std::filesystem::path& path);
-
-/// Samples from .npy and .npz files, and from folders of them in the order of their names. Arrays
-/// go to inputs by signature name, tensor name or position, with samples along the first axis; an
-/// array called `labels` holds labels. Only the files' headers are read here. Photos are taken
-/// too; see images.h.
-/// Throws FileError with the cause if one does not fit the model, or if there are no samples.
+/// Samples from files of arrays, tables, raw values, sound or photos, and from folders of them;
+/// see data_files.h. Arrays go to inputs by signature name, tensor name or position, with samples
+/// along the first axis; an array called `labels` holds labels. Values stay on disk until needed.
+/// Throws FileError with the cause if a file does not fit the model, or if there are no samples,
+/// and DataQuestion if one can be read in several ways.
 Samples load_samples(const Model& model, const std::vector<std::filesystem::path>& paths,
                      const SampleOptions& options = {});
 

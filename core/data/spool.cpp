@@ -1,5 +1,6 @@
 #include "core/data/spool.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,6 +12,11 @@
 namespace ql {
 
 Spool::Spool() {
+  // A folder of large compressed files needs one for each, and the usual soft limit is 1,024.
+  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < files.rlim_max) {
+    files.rlim_cur = files.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &files);
+  }
   std::string path = std::filesystem::temp_directory_path() / "quantloupe-XXXXXX";
   const int descriptor = ::mkstemp(path.data());
   if (descriptor < 0)

@@ -6,11 +6,14 @@
 
 namespace ql {
 
+std::optional<std::string> describe_lfs_pointer(std::string_view start) {
+  if (!start.starts_with("version https://git-lfs")) return std::nullopt;
+  return "is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`";
+}
+
 std::string describe_foreign_file(std::string_view start) {
   if (start.empty()) return "is empty";
-  if (start.starts_with("version https://git-lfs")) {
-    return "is a Git LFS pointer, not the model itself; fetch the model with `git lfs pull`";
-  }
+  if (const auto pointer = describe_lfs_pointer(start)) return *pointer;
   constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kMagic = {{
       {"GGUF", "a GGUF model"},
       {"LITERTLM", "a .litertlm bundle"},

@@ -39,7 +39,7 @@ std::array<float, 3> read_channels(const JsonNode& node) {
 }
 
 DataSource read_source(const JsonNode& node, const std::filesystem::path& folder) {
-  node.allow_only({"path", "signature", "sequences", "feeds", "images"});
+  node.allow_only({"path", "signature", "sequences", "feeds", "images", "form"});
   DataSource source{read_path(node["path"], folder)};
   if (const auto signature = node.find("signature")) source.options.signature = signature->text();
   if (const auto sequences = node.find("sequences")) source.options.sequences = sequences->flag();
@@ -54,6 +54,7 @@ DataSource read_source(const JsonNode& node, const std::filesystem::path& folder
     if (std::ranges::count(options.deviation, 0) > 0) images->refuse("a deviation cannot be zero");
     source.options.images = options;
   }
+  if (const auto form = node.find("form")) source.options.form = read_form(*form);
   return source;
 }
 
@@ -118,6 +119,7 @@ void write_project(const Project& project, const std::filesystem::path& path) {
     if (!options.signature.empty()) item["signature"] = options.signature;
     if (options.sequences) item["sequences"] = true;
     if (!options.feeds.empty()) item["feeds"] = options.feeds;
+    if (options.form != DataForm()) item["form"] = form_json(options.form);
     if (const auto& images = options.images) {
       item["images"] = {{"crop", images->crop},
                         {"bgr", images->bgr},

@@ -56,6 +56,26 @@ def test_archives_small_and_large(tmp_path, save, length):
     np.testing.assert_array_equal(outputs["y0"], values, strict=True)
 
 
+@pytest.mark.parametrize("shape", [(700, 30, 101, 3), (1, 900, 1000), (2_000_000, 1)])
+def test_large_arrays_in_fortran_order(tmp_path, shape):
+    values = np.random.default_rng(0).random(shape, np.float32)
+    np.save(tmp_path / "data.npy", np.asfortranarray(values))
+    sample = shape if len(shape) == 2 else shape[1:]
+    output = run(copying(tmp_path, sample), tmp_path / "data.npy")["y0"]
+    np.testing.assert_array_equal(output.reshape(shape), values)
+
+
+def test_channels_are_moved_only_when_the_layout_is_stated(tmp_path):
+    planar = VALUES.transpose(0, 3, 1, 2)
+    for given, layout, wanted in [(planar, "NCHW", VALUES), (VALUES, "nhwc", planar)]:
+        model, data = copying(tmp_path, [1, *wanted.shape[1:]]), saved(tmp_path, given)
+        assert f"give --layout {layout.lower()}" in refused(model, data)
+        np.testing.assert_array_equal(run(model, data, "--layout", layout)["y0"], wanted)
+    np.testing.assert_array_equal(
+        run(model, saved(tmp_path, planar), "--layout", "nchw")["y0"], planar
+    )
+
+
 def test_arrays_go_by_name_before_position(tmp_path):
     model = copying(tmp_path, [1, 2], [1, 2])
     ones, twos = np.ones((3, 2)), np.full((3, 2), 2)
@@ -126,6 +146,7 @@ def test_damaged_files(tmp_path):
     for contents, cause in [
         (b"", "not a NumPy"),
         (b"1,2,3\n", "not a NumPy"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (whole[:-1], "cut short"),
         (whole[:40], "cut short"),
         (archive[:-30], "cannot be opened"),
