@@ -1,6 +1,7 @@
 # Compiler settings shared by every target.
 
 option(QUANTLOUPE_WERROR "Treat warnings as errors" OFF)
+option(QUANTLOUPE_FUZZ "Build only the fuzzer, which needs Clang" OFF)
 set(QUANTLOUPE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -28,6 +29,10 @@ endif()
 if(QUANTLOUPE_SANITIZE)
   add_compile_options(-fsanitize=${QUANTLOUPE_SANITIZE} -O1 -g1 -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${QUANTLOUPE_SANITIZE})
+endif()
+if(QUANTLOUPE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-recover=all)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS HWY_COMPILE_ONLY_STATIC)
 endif()
 
 find_program(CCACHE ccache)

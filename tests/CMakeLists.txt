@@ -7,6 +7,7 @@ target_link_libraries(quantloupe_test_support PUBLIC quantloupe_core GTest::gmoc
 target_compile_definitions(quantloupe_test_support
                            PRIVATE QUANTLOUPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+add_subdirectory(fuzz)
 add_subdirectory(core)
 add_subdirectory(benchmarks/core)
 add_subdirectory(gui)
