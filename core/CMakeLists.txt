@@ -38,3 +38,11 @@ if(QUANTLOUPE_FUZZ)
     endif()
   endforeach()
 endif()
+
+# The sanitizers bring an allocator of their own.
+if(NOT QUANTLOUPE_SANITIZE)
+  find_package(mimalloc REQUIRED)
+  target_link_libraries(quantloupe_core PRIVATE $<LINK_ONLY:mimalloc>)
+  set_source_files_properties(support/allocator.cpp PROPERTIES
+                              COMPILE_DEFINITIONS QUANTLOUPE_MIMALLOC SKIP_PRECOMPILE_HEADERS ON)
+endif()
