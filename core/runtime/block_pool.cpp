@@ -22,7 +22,10 @@ constexpr size_t kMostPooledBytes = size_t{96} << 20;
 #if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 // The sanitizer must see each block's true size and lifetime.
 constexpr size_t kSmallestPooledBlock = SIZE_MAX;
+constexpr size_t kSmallestOwnBlock = 0;
 #else
+/// A smaller one shares an allocation with its reference count.
+constexpr size_t kSmallestOwnBlock = size_t{16} << 10;
 constexpr size_t kSmallestPooledBlock = size_t{16} << 10;
 #endif
 
@@ -101,6 +104,12 @@ size_t size_class(size_t bytes) {
 }  // namespace
 
 std::shared_ptr<std::byte> allocate_block(size_t bytes) {
+  if (bytes < kSmallestOwnBlock) {
+    constexpr auto kAlignment = static_cast<size_t>(kCacheLine);
+    auto whole = std::make_shared_for_overwrite<std::byte[]>(bytes + kAlignment - 1);
+    std::byte* start = whole.get() + (-reinterpret_cast<uintptr_t>(whole.get()) % kAlignment);
+    return {std::move(whole), start};
+  }
   thread_local BlockPool pool_of_this_thread;
   const bool pooled = bytes >= kSmallestPooledBlock && bytes < kMostPooledBytes;
   const size_t size = pooled ? size_class(bytes) : bytes;

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/runtime/conversion.h"
-#include "core/runtime/fixed_point.h"
 #include "core/runtime/fused_activation.h"
 
 namespace ql {
@@ -117,8 +116,6 @@ void IntegerLayer::set_multipliers(const Op& op, const Tensor& input, const Tens
   const bool single = rounding_ != Rounding::kExact &&
                       (op.code == OpCode::BATCH_MATMUL || input.type == DataType::UINT8);
   multipliers_.resize(channels + Value::kSlackBytes / sizeof(double));
-  significands_ = Value::zeros(DataType::INT32, weight_zero_points_.shape());
-  exponents_ = significands_.clone();
   for (int64_t c = 0; c < channels; ++c) {
     const float scale = scales[c % std::ssize(scales)];
     const double product = single ? input_scale * scale : double{input_scale} * scale;
@@ -126,10 +123,20 @@ void IntegerLayer::set_multipliers(const Op& op, const Tensor& input, const Tens
     if (!(multiplier < (rounding_ == Rounding::kShortFixedPoint ? 0x1p13 : 0x1p29))) {
       fail("its output scale {} is too small for its operands' scales", output_scale);
     }
-    const auto fixed = FixedMultiplier::of(multiplier);
-    significands_.writable<int32_t>()[c] = fixed.significand;
-    exponents_.writable<int32_t>()[c] = fixed.exponent;
   }
+  if (rounding_ == Rounding::kExact) return;
+  significands_ = Value::zeros(DataType::INT32, weight_zero_points_.shape());
+  exponents_ = significands_.clone();
+  for (int64_t c = 0; c < channels; ++c) {
+    const auto [significand, exponent] = FixedMultiplier::of(multipliers_[c]);
+    significands_.writable<int32_t>()[c] = significand;
+    exponents_.writable<int32_t>()[c] = exponent;
+  }
+}
+
+FixedMultiplier IntegerLayer::fixed(int64_t channel) const {
+  if (!significands_) return FixedMultiplier::of(multipliers_[channel]);
+  return {significands_.as<int32_t>()[channel], exponents_.as<int32_t>()[channel]};
 }
 
 int64_t IntegerLayer::constant_terms(int64_t channel, int64_t weight_sum, int64_t depth) const {
@@ -139,30 +146,45 @@ int64_t IntegerLayer::constant_terms(int64_t channel, int64_t weight_sum, int64_
   return static_cast<int64_t>(static_cast<uint64_t>(bias_[channel]) + zero_point_terms);
 }
 
-int32_t IntegerLayer::requantize(int64_t sum, int64_t channel) const {
-  constexpr int64_t kLongestSum = int64_t{1} << 47;
-  sum = accumulator_bits_ == 32 ? static_cast<int32_t>(sum)
-                                : std::clamp(sum, -kLongestSum, kLongestSum);
-  const int64_t factor = significand(channel);
-  const int shift = exponent(channel);
-  int64_t scaled = 0;
+void IntegerLayer::requantize(std::span<int64_t> sums, int64_t first_channel) const {
+  const auto scale_each = [&, low = low_, high = high_,
+                           zero_point = output_zero_point_](auto scaled) {
+    constexpr int64_t kLongestSum = int64_t{1} << 47;
+    for (int64_t channel = first_channel; int64_t & sum : sums) {
+      const int64_t held = accumulator_bits_ == 32 ? static_cast<int32_t>(sum)
+                                                   : std::clamp(sum, -kLongestSum, kLongestSum);
+      sum = std::clamp<int64_t>(scaled(held, channel++) + zero_point, low, high);
+    }
+  };
   if (rounding_ == Rounding::kExact) {
-    scaled =
-        std::llround(std::clamp(static_cast<double>(sum) * multipliers_[channel], -0x1p30, 0x1p30));
-  } else if (rounding_ == Rounding::kFixedPoint) {
-    scaled = FixedMultiplier{significand(channel), shift}.times(sum);
-  } else {
-    const int64_t short_factor = std::min<int64_t>((factor + (1 << 15)) >> 16, 0x7FFF);
-    scaled = (sum * short_factor + (int64_t{1} << (14 - shift))) >> (15 - shift);
+    return scale_each([&](int64_t sum, int64_t channel) {
+      const double real =
+          std::clamp(static_cast<double>(sum) * multipliers_[channel], -0x1p30, 0x1p30);
+      // std::llround without its call: the double just below a half carries only from halves up.
+      return static_cast<int64_t>(real + std::copysign(0x1.fffffffffffffp-2, real));
+    });
   }
-  return static_cast<int32_t>(std::clamp<int64_t>(scaled + output_zero_point_, low_, high_));
+  const int32_t* significands = significands_.as<int32_t>().data();
+  const int32_t* exponents = exponents_.as<int32_t>().data();
+  if (rounding_ == Rounding::kFixedPoint) {
+    return scale_each([=](int64_t sum, int64_t channel) {
+      return FixedMultiplier{significands[channel], exponents[channel]}.times(sum);
+    });
+  }
+  scale_each([=](int64_t sum, int64_t channel) {
+    const int64_t factor =
+        std::min<int64_t>((int64_t{significands[channel]} + (1 << 15)) >> 16, 0x7FFF);
+    const int shift = exponents[channel];
+    return (sum * factor + (int64_t{1} << (14 - shift))) >> (15 - shift);
+  });
 }
 
 simd::Requantization IntegerLayer::requantization(int64_t first_channel) const {
+  const bool exact = rounding_ == Rounding::kExact;
   return {.weight_zero_points = weight_zero_points().data() + first_channel,
-          .multipliers = rounding_ == Rounding::kExact ? &multipliers_[first_channel] : nullptr,
-          .significands = significands_.as<int32_t>().data() + first_channel,
-          .exponents = exponents_.as<int32_t>().data() + first_channel,
+          .multipliers = exact ? &multipliers_[first_channel] : nullptr,
+          .significands = exact ? nullptr : significands_.as<int32_t>().data() + first_channel,
+          .exponents = exact ? nullptr : exponents_.as<int32_t>().data() + first_channel,
           .zero_point = output_zero_point_,
           .low = low_,
           .high = high_,

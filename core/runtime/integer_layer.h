@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/model/model.h"
+#include "core/runtime/fixed_point.h"
 #include "core/runtime/simd/quantized.h"
 #include "core/runtime/value.h"
 
@@ -44,8 +45,8 @@ class IntegerLayer {
   int64_t bias(int64_t channel) const { return bias_[channel]; }
   double multiplier(int64_t channel) const { return multipliers_[channel]; }
   /// multiplier = significand * 2^(exponent - 31).
-  int32_t significand(int64_t channel) const { return significands_.as<int32_t>()[channel]; }
-  int32_t exponent(int64_t channel) const { return exponents_.as<int32_t>()[channel]; }
+  int32_t significand(int64_t channel) const { return fixed(channel).significand; }
+  int32_t exponent(int64_t channel) const { return fixed(channel).exponent; }
   Rounding rounding() const { return rounding_; }
   /// 32 or 64. A sum that does not fit wraps around, as it does in LiteRT.
   int accumulator_bits() const { return accumulator_bits_; }
@@ -55,12 +56,14 @@ class IntegerLayer {
   /// The terms that do not depend on the input: bias - za * sum(w) + K * za * zw.
   int64_t constant_terms(int64_t channel, int64_t weight_sum, int64_t depth) const;
 
-  /// A whole sum as the output stores it, after the fused activation.
-  int32_t requantize(int64_t sum, int64_t channel) const;
+  /// Turns the whole sums of consecutive channels into what the output stores, after the fused
+  /// activation.
+  void requantize(std::span<int64_t> sums, int64_t first_channel) const;
   /// The same for vector code: all but where the sums are and where they go.
   simd::Requantization requantization(int64_t first_channel) const;
 
  private:
+  FixedMultiplier fixed(int64_t channel) const;
   void set_multipliers(const Op& op, const Tensor& input, const Tensor& weights,
                        const Tensor& output);
 
@@ -69,6 +72,7 @@ class IntegerLayer {
   Value weight_zero_points_;
   std::vector<int64_t> bias_;
   std::vector<double> multipliers_;
+  /// No values for kExact, which does not read them.
   Value significands_;
   Value exponents_;
   Rounding rounding_ = Rounding::kFixedPoint;

@@ -40,13 +40,11 @@ IntegerLayer Layer::integer_parameters(int64_t channels) const {
           has_bias() ? call_.stored_input(operands_.bias) : Value()};
 }
 
-void store_requantized(const IntegerLayer& layer, std::span<const int64_t> sums,
-                       int64_t first_channel, Value& out, int64_t position) {
+void store_requantized(const IntegerLayer& layer, std::span<int64_t> sums, int64_t first_channel,
+                       Value& out, int64_t position) {
+  layer.requantize(sums, first_channel);
   with_type<int8_t, uint8_t, int16_t>(out.type(), [&]<class T>(T) {
-    T* to = out.writable<T>().data() + position;
-    for (int64_t i = 0; i < std::ssize(sums); ++i) {
-      to[i] = static_cast<T>(layer.requantize(sums[i], first_channel + i));
-    }
+    std::ranges::copy(sums, out.writable<T>().data() + position);
   });
 }
 

@@ -45,8 +45,8 @@ class Layer {
   LayerOperands operands_;
 };
 
-/// Stores `layer.requantize(sums[i], first_channel + i)` from element `position` of `out` on.
-void store_requantized(const IntegerLayer& layer, std::span<const int64_t> sums,
-                       int64_t first_channel, Value& out, int64_t position);
+/// Requantizes `sums` in place, and stores them from element `position` of `out` on.
+void store_requantized(const IntegerLayer& layer, std::span<int64_t> sums, int64_t first_channel,
+                       Value& out, int64_t position);
 
 }  // namespace ql

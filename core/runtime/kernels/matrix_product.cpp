@@ -104,7 +104,7 @@ struct IntegerWeights {
   /// 16-bit weights are split into 256 * high + low, so that 32 bits can hold their products.
   std::vector<PackedMatrix> low;
   std::vector<PackedMatrix> high;
-  /// For each column of each matrix; the second modulo 2^32.
+  /// For each column of each matrix; a narrow layer needs only the second, which is modulo 2^32.
   std::vector<int64_t> constant_terms;
   Value short_constant_terms;
 };
@@ -115,6 +115,7 @@ IntegerWeights pack_integer_weights(Call& call, const Layer& layer, const Matrix
       arranged(product.arrange_weights, call.stored_input(layer.operands().weights));
   const Value weights = simd::widen(stored, 0, DataType::INT16);
   const simd::MatrixLayout& layout = product.layout;
+  packed.constant_terms.reserve(product.matrices * layout.columns);
   for (int64_t m = 0; m < product.matrices; ++m) {
     const int16_t* matrix = weights.as<int16_t>().data() + m * product.matrix_stride;
     for (int64_t c = 0; c < layout.columns; ++c) {
@@ -129,6 +130,7 @@ IntegerWeights pack_integer_weights(Call& call, const Layer& layer, const Matrix
   packed.short_constant_terms =
       Value(DataType::INT32, to_shape(std::array{std::ssize(packed.constant_terms)}));
   std::ranges::copy(packed.constant_terms, packed.short_constant_terms.writable<int32_t>().begin());
+  if (packed.layer.is_narrow()) packed.constant_terms = std::vector<int64_t>();
 
   if (stored.type() != DataType::INT16) {
     packed.low = pack_matrices<int16_t>(product, weights);

@@ -168,7 +168,16 @@ Value pack_panels(const T* elements, const MatrixLayout& layout) {
     if (count < width || layout.depth % kPerWord != 0) {
       std::fill_n(out, words * width * kPerWord, T{0});
     }
-    for (int64_t k = 0; k < layout.depth; ++k) {
+    // Where a column's elements follow each other, they move a word at a time.
+    const int64_t whole = layout.depth_stride == 1 ? layout.depth / kPerWord * kPerWord : 0;
+    for (int64_t k = 0; k < whole; k += kPerWord) {
+      const T* from = elements + first * layout.column_stride + k;
+      const int64_t stride = layout.column_stride;
+      T* to = out + k * width;
+#pragma GCC unroll 8
+      for (int64_t c = 0; c < count; ++c) std::memcpy(to + c * kPerWord, from + c * stride, 4);
+    }
+    for (int64_t k = whole; k < layout.depth; ++k) {
       const T* from = elements + first * layout.column_stride + k * layout.depth_stride;
       T* to = out + k / kPerWord * width * kPerWord + k % kPerWord;
       for (int64_t c = 0; c < count; ++c) to[c * kPerWord] = from[c * layout.column_stride];

@@ -100,8 +100,8 @@ void requantize_as(const Requantization block) {
   for (int64_t c = 0; c < block.columns; c += kLanes) {
     const Ints offsets = hn::LoadU(kInts, block.offsets + c);
     const Ints weight_zero_points = hn::LoadU(kInts, block.weight_zero_points + c);
-    const Ints significands = hn::LoadU(kInts, block.significands + c);
-    const Ints exponents = hn::LoadU(kInts, block.exponents + c);
+    const Ints significands = kExact ? hn::Zero(kInts) : hn::LoadU(kInts, block.significands + c);
+    const Ints exponents = kExact ? hn::Zero(kInts) : hn::LoadU(kInts, block.exponents + c);
     const int64_t count = block.columns - c;
     for (int64_t row = 0; row < block.rows; ++row) {
       Ints x = hn::Add(load_lanes(kInts, block.sums + row * block.columns + c, count), offsets);

@@ -89,7 +89,8 @@ TEST(IntegerLayer, EqualsAPlainSumWithMixedSignsAndAZeroPointForEachChannel) {
                                     layer.kUnits, {});
       std::vector<int64_t> expected;
       for (const int64_t sum : layer.plain_sums()) {
-        expected.push_back(parameters.requantize(sum, std::ssize(expected) % layer.kUnits));
+        const int64_t channel = std::ssize(expected) % layer.kUnits;
+        parameters.requantize({&expected.emplace_back(sum), 1}, channel);
         ASSERT_NEAR(expected.back(), sum * parameters.multiplier(0) + 5, 0.51);
       }
       for_each_instruction_set([&] { EXPECT_EQ(layer.run(), expected) << op_code_name(code); });
