@@ -11,6 +11,7 @@
 #include "core/numeric/half.h"
 #include "core/numeric/packing.h"
 #include "core/support/error.h"
+#include "core/support/input_file.h"
 
 namespace ql {
 namespace {
@@ -36,13 +37,6 @@ Buffer in_packets(Buffer floats, DataType type, int64_t elements, Conversion con
                   std::move(convert));
 }
 
-void store_halves(std::span<const float> values, std::byte* out) {
-  for (const float value : values) {
-    const uint16_t half = to_float16(value);
-    std::memcpy(std::exchange(out, out + sizeof(half)), &half, sizeof(half));
-  }
-}
-
 /// `unit` is a whole number of blocks.
 QuantizedConstant quantize_blocks(Buffer floats, int64_t unit, DataType type,
                                   const WeightForm& form) {
@@ -56,7 +50,7 @@ QuantizedConstant quantize_blocks(Buffer floats, int64_t unit, DataType type,
   const auto found = std::make_shared<ByProduct>(
       lazy_map(floats, {block, 2}, floats.size() / sizeof(float) / block * 2,
                [=](int64_t first, std::span<float> values, std::byte* out) {
-                 store_halves(scales_of(first, values), out);
+                 to_float16s(scales_of(first, values), out);
                }));
   QuantizedConstant result = {{.blocks = BlockScales{.block_size = form.block_size}}};
   result.block_scales = {found->size(), [found](uint64_t offset, std::span<std::byte> out) {
@@ -68,7 +62,7 @@ QuantizedConstant quantize_blocks(Buffer floats, int64_t unit, DataType type,
                              round_and_pack(values, 0, {std::ssize(scales), block}, scales.data(),
                                             nullptr, type, weight_grid(type, true, true), out);
                              Bytes halves(2 * scales.size());
-                             store_halves(scales, halves.data());
+                             to_float16s(scales, halves.data());
                              found->offer(first / block * 2, std::move(halves));
                            });
   return result;
@@ -136,10 +130,10 @@ Buffer to_float16_data(Buffer floats) {
   return in_packets(std::move(floats), DataType::FLOAT16, 1,
                     [](int64_t, std::span<float> values, std::byte* out) {
                       for (const float value : values) {
-                        if (std::isfinite(value) && std::abs(value) >= 65520)
+                        if (std::abs(value) >= 65520 && std::isfinite(value))
                           fail("holds {}, which is too large for float16", value);
                       }
-                      store_halves(values, out);
+                      to_float16s(values, out);
                     });
 }
 
@@ -167,34 +161,32 @@ QuantizedConstant quantize_unlabelled(const PreparedModel& model, TensorRef ref,
           form.type == DataType::FLOAT16 ? to_float16_data(model.values(ref)) : model.values(ref)};
 }
 
-/// Runs `work`, and makes its errors sentences about the tensor `label` of the file `path`.
+/// Runs `work`, and makes its errors sentences about the tensor `label` of `file`, if there is one.
 template <class Work>
-auto about_tensor(const std::filesystem::path& path, const std::string& label, Work work) {
-  return about_file(path, [&] {
-    try {
-      return work();
-    } catch (const FileError&) {
-      throw;
-    } catch (const Error& error) {
-      fail("{} {}", label, error.what());
-    }
-  });
+auto about_tensor(const InputFile* file, const std::string& label, Work work) {
+  try {
+    return work();
+  } catch (const FileError&) {
+    throw;
+  } catch (const Error& error) {
+    if (file == nullptr) fail("{} {}", label, error.what());
+    throw FileError(file->path(), fmt::format("{} {}", label, error.what()));
+  }
 }
 
 }  // namespace
 
 QuantizedConstant quantize_constant(const PreparedModel& model, TensorRef constant,
                                     const Form& form) {
-  const std::filesystem::path path = model.model().path();
+  const std::shared_ptr<const InputFile>& file = model.model().file;
   std::string label = tensor_label(model.model().subgraphs[constant.subgraph], constant.tensor);
   if (form.bias() != nullptr) label += ", or the weight that goes with it,";
   QuantizedConstant result =
-      about_tensor(path, label, [&] { return quantize_unlabelled(model, constant, form); });
+      about_tensor(file.get(), label, [&] { return quantize_unlabelled(model, constant, form); });
   for (Buffer* buffer : {&result.data, &result.block_scales}) {
     if (buffer->empty()) continue;
-    *buffer = {buffer->size(), [=, inner = *buffer, path = path.string()](
-                                   uint64_t offset, std::span<std::byte> out) {
-                 about_tensor(path, label, [&] { inner.read(offset, out); });
+    *buffer = {buffer->size(), [=, inner = *buffer](uint64_t offset, std::span<std::byte> out) {
+                 about_tensor(file.get(), label, [&] { inner.read(offset, out); });
                }};
   }
   return result;

@@ -79,7 +79,7 @@ void widen_to_float(DataType type, std::span<const std::byte> stored, std::span<
   switch (type) {
     case FLOAT32: return widen_each<float>(stored, out);
     case FLOAT64: return widen_each<double>(stored, out);
-    case FLOAT16: return widen_each<uint16_t>(stored, out, from_float16);
+    case FLOAT16: return from_float16s(stored.data(), out);
     case BFLOAT16: return widen_each<uint16_t>(stored, out, from_bfloat16);
     case INT8: return widen_each<int8_t>(stored, out);
     case INT16: return widen_each<int16_t>(stored, out);
