@@ -139,6 +139,7 @@ TensorId GraphEditor::insert_decomposed_rotation(OpId before, TensorId input, in
 }
 
 void GraphEditor::finish(const IdVector<OpId, bool>& removed) {
+  if (inserted_.empty() && std::count(removed.begin(), removed.end(), true) == 0) return;
   IdVector<OpId, Op> ordered;
   ordered.reserve(graph_.ops.size() + inserted_.size());
   auto next = inserted_.begin();

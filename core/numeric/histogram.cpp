@@ -115,15 +115,16 @@ Histogram HistogramBuilder::histogram_of_waiting() const {
   thread_local std::vector<uint64_t> marks(2 * kZero / 64);
   std::vector<Histogram::Key> keys;
   std::vector<uint64_t> counts;
-  keys.reserve(waiting_.size() + 1);
-  counts.reserve(waiting_.size() + 1);
+  size_t bins = zeros_ > 0 ? 1 : 0;
   const std::span seen(tally);
   const std::span bits(marks);
   for (const uint16_t code : waiting_) {
     const unsigned index = kZero + code / 2 * (1 - code % 2 * 2);
-    ++seen[index];
+    bins += seen[index]++ == 0;
     bits[index / 64] |= uint64_t{1} << index % 64;
   }
+  keys.reserve(bins);
+  counts.reserve(bins);
   const auto collect = [&](int from, int to) {
     for (int word = (kZero + from) / 64; word <= (kZero + to) / 64; ++word) {
       for (; bits[word] != 0; bits[word] &= bits[word] - 1) {
@@ -139,10 +140,6 @@ Histogram HistogramBuilder::histogram_of_waiting() const {
     counts.push_back(zeros_);
   }
   collect(lowest_, highest_);
-  if (keys.size() < waiting_.size() * 3 / 4) {
-    keys.shrink_to_fit();
-    counts.shrink_to_fit();
-  }
   return {std::move(keys), std::move(counts)};
 }
 

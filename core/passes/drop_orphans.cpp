@@ -65,13 +65,14 @@ template <class Key, class Item>
 IdVector<Key, Key> compact(IdVector<Key, Item>& items, const IdVector<Key, bool>& used_before,
                            const IdVector<Key, bool>& used_now) {
   IdVector<Key, Key> renumbered(items.size());
-  IdVector<Key, Item> kept;
-  kept.reserve(items.size());
+  Key end(0);
   for (const Key id : items.ids()) {
     const bool orphan = !used_now[id] && (!used_before.contains(id) || used_before[id]);
-    if (!orphan) renumbered[id] = kept.add(std::move(items[id]));
+    if (orphan) continue;
+    if (end != id) items[end] = std::move(items[id]);
+    renumbered[id] = Key(end.value++);
   }
-  items = std::move(kept);
+  items.resize(end.value);
   return renumbered;
 }
 

@@ -1,12 +1,14 @@
 #include "core/plan/planner.h"
 
 #include "core/ops/carriers.h"
+#include "core/ops/kernel_limits.h"
 #include "core/plan/planning.h"
 #include "core/plan/refinement.h"
 #include "core/plan/ties.h"
 #include "core/recipe/matching.h"
 #include "core/recipe/support.h"
 #include "core/support/error.h"
+#include "core/support/parallel.h"
 
 namespace ql {
 namespace {
@@ -95,6 +97,23 @@ void settle_subgraph(Planning& planning, const RuleMatcher& matcher, const Const
   if (constraints.refinement) refine_ranges(planning);
 }
 
+/// Demands are collected op by op, and would otherwise read these weights on one thread.
+void summarise_static_weights(const Planning& planning) {
+  constexpr int64_t kOpsAPiece = 16;
+  if (planning.statistics == nullptr) return;
+  parallel_for(std::ssize(planning.graph.ops), kOpsAPiece, [&](int64_t begin, int64_t end) {
+    for (OpId id(begin); id.value < end; ++id.value) {
+      const Op& op = planning.graph.ops[id];
+      if (!planning.is_static(id) || !planning.plan.ops[id].scheme.weights || is_recurrent(op.code))
+        continue;
+      const TensorId weights = op.input(find_traits(op.code)->weights.operand);
+      if (weights.valid() && planning.is_constant(weights))
+        planning.prepared.summary(planning.ref(weights),
+                                  channel_axis(op, planning.graph.tensors[weights]));
+    }
+  });
+}
+
 void warn_of_idle_rules(const Recipe& recipe, const RuleMatcher& matcher,
                         const std::set<RuleId>& deciding, Plan& plan) {
   for (const RuleId id : recipe.rules.ids()) {
@@ -133,6 +152,7 @@ Plan make_plan(const PreparedModel& opened, const Settings& settings, const Stat
   }
   tie_scales(graphs);
   for (Planning& planning : graphs) {
+    summarise_static_weights(planning);
     collect_demands(planning);
     refuse_float_ops(planning);
     write_instructions(planning);

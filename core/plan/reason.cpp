@@ -33,13 +33,22 @@ void Reason::add(OpRef op) { parts_.emplace_back(op); }
 void Reason::add(TensorRef tensor) { parts_.emplace_back(tensor); }
 void Reason::add(RuleId rule) { parts_.emplace_back(rule); }
 void Reason::add(double number) { parts_.emplace_back(number); }
-void Reason::add(std::string_view text) { parts_.emplace_back(std::string(text)); }
+
+void Reason::add(std::string_view text) {
+  if (ShortText letters{};
+      text.size() < letters.size() && text.find('\0') == std::string_view::npos) {
+    std::ranges::copy(text, letters.begin());
+    parts_.emplace_back(letters);
+  } else {
+    parts_.emplace_back(Boxed(std::string(text)));
+  }
+}
 
 void Reason::add(const Form& form) {
   if (const AffineForm* affine = form.affine()) {
     parts_.emplace_back(ShortForm{form.type, *affine});
   } else {
-    parts_.emplace_back(describe(form));
+    add(describe(form));
   }
 }
 
@@ -75,7 +84,8 @@ Phrase Reason::phrase_of(const Model& model, const Part& argument) {
     const bool whole = *number == std::floor(*number) && std::abs(*number) < 1e6;
     return {whole ? fmt::format("{:.0f}", *number + 0.0) : fmt::format("{:.3g}", *number)};
   }
-  return {std::get<std::string>(argument)};
+  if (const auto* letters = std::get_if<ShortText>(&argument)) return {letters->data()};
+  return {*std::get<Boxed<std::string>>(argument)};
 }
 
 std::vector<Phrase> Reason::phrases(const Model& model) const {

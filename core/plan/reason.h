@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -102,7 +103,10 @@ class Reason {
     DataType type;
     AffineForm affine;
   };
-  using Part = std::variant<Pattern, OpRef, TensorRef, RuleId, ShortForm, double, std::string>;
+  /// Ends with a zero. A plan holds dozens of parts for each op, so none is larger than this.
+  using ShortText = std::array<char, 16>;
+  using Part = std::variant<Pattern, OpRef, TensorRef, RuleId, ShortForm, double, ShortText,
+                            Boxed<std::string>>;
 
   void add(OpRef op);
   void add(TensorRef tensor);
