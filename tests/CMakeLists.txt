@@ -10,5 +10,6 @@ target_compile_definitions(quantloupe_test_support
 add_subdirectory(fuzz)
 add_subdirectory(core)
 add_subdirectory(benchmarks/core)
+add_subdirectory(benchmarks/synthetic)
 add_subdirectory(gui)
 add_subdirectory(benchmarks/window)

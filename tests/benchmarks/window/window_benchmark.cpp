@@ -1,43 +1,29 @@
-// Times the real window on one model: opening it, panning and zooming, and editing an op.
+// Takes the real window through its jobs on one model, and prints a line for each: its name, a tab,
+// and the milliseconds from the request until all that follows from it is on the screen.
 //
-//   window_benchmark MODEL
-//   window_benchmark MODEL OPS WIDTH     only writes a residual graph with WIDTH x WIDTH weights
-
-#include <sys/resource.h>
+//   window_benchmark MODEL SAMPLES RECIPE
 
 #include <QApplication>
 #include <QElapsedTimer>
+#include <QLineEdit>
 #include <QWheelEvent>
 
 #include "app/gui/main_window.h"
-#include "core/format/tflite.h"
+#include "core/recipe/recipe_json.h"
+#include "core/support/output_file.h"
 #include "tests/support/files.h"
-#include "tests/support/graph_builder.h"
 #include "widgets/graph/graph_panel.h"
+#include "widgets/graph/picture.h"
+#include "widgets/lists/outline_panel.h"
 
 namespace ql::test {
 namespace {
 
 constexpr int kFramesPerLevel = 30;
-constexpr int kTimedEdits = 20;
+constexpr int kTimedEdits = 9;
 
-void write_residual_graph(const char* path, int ops, int width) {
-  GraphBuilder g;
-  const Shape shape = {1, width};
-  const Buffer ones(sizeof(float) * width * width, [](uint64_t, std::span<std::byte> out) {
-    std::ranges::fill(out, std::byte{0x3c});
-  });
-  TensorId x = g.input("x", shape);
-  for (int block = 0; block < ops / 4; ++block) {
-    const std::string scope = fmt::format("stage_{}/block_{}/", block / 50, block);
-    const TensorId weights = g.constant(scope + "weights", {width, width}, DataType::FLOAT32, ones);
-    const TensorId dense = g.op(OpCode::FULLY_CONNECTED, {x, weights}, scope + "dense", shape);
-    const TensorId gate = g.op(OpCode::LOGISTIC, {dense}, scope + "gate", shape);
-    x = g.op(OpCode::ADD, {x, g.op(OpCode::MUL, {dense, gate}, scope + "gated", shape)},
-             scope + "sum", shape);
-  }
-  Progress progress;
-  write_tflite(g.finish({x}), path, progress);
+void report(std::string_view job, double milliseconds) {
+  fmt::print("{}\t{}\n", job, milliseconds);
 }
 
 double milliseconds_of(const std::function<void()>& work) {
@@ -46,9 +32,6 @@ double milliseconds_of(const std::function<void()>& work) {
   work();
   return static_cast<double>(timer.nsecsElapsed()) / 1e6;
 }
-
-/// Of all threads. On a busy machine it bounds what an idle one would take.
-double processor_milliseconds() { return 1e3 * static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
 double quantile(std::vector<double> times, double share) {
   std::ranges::sort(times);
@@ -74,93 +57,158 @@ double frame(ui::GraphView& view, int angle, Qt::KeyboardModifiers keys) {
 
 void time_frames(ui::GraphView& view) {
   view.fit();
-  std::vector<double> all;
-  double worst = 0;
-  double worst_zoom = 0;
+  std::vector<double> times;
   for (double zoom = 0; zoom < view.camera().zoom;) {
     zoom = view.camera().zoom;
-    std::vector<double> level;
-    level.reserve(kFramesPerLevel + 4);
     for (int i = 0; i < kFramesPerLevel; ++i)
-      level.push_back(frame(view, i < kFramesPerLevel / 2 ? -20 : 20, {}));
-    for (int i = 0; i < 4; ++i) level.push_back(frame(view, 45, Qt::ControlModifier));
-    all.insert(all.end(), level.begin(), level.end());
-    if (quantile(level, 0.95) < worst) continue;
-    worst = quantile(level, 0.95);
-    worst_zoom = zoom;
+      times.push_back(frame(view, i < kFramesPerLevel / 2 ? -20 : 20, {}));
+    for (int i = 0; i < 4; ++i) times.push_back(frame(view, 45, Qt::ControlModifier));
   }
-  fmt::print(
-      "frames         median {:.1f} ms, 95% under {:.1f} ms, of {}; at the worst zoom, {:.2g}, 95% "
-      "under {:.1f} ms\n",
-      quantile(all, 0.5), quantile(all, 0.95), all.size(), worst_zoom, worst);
+  report("A frame at any zoom, median", quantile(times, 0.5));
+  report("A frame at any zoom, 95th percentile", quantile(times, 0.95));
 }
 
-void time_edits(ui::MainWindow& window) {
-  ui::Document& document = window.document();
-  const int64_t ops = std::ssize(document.snapshot().model().subgraphs.front().ops);
-  window.graph().view().zoom_by(0.85 / window.graph().view().camera().zoom);
-  std::vector<double> times;
-  std::vector<double> work;
-  for (int i = 0; i < (ops > 50'000 ? 2 : kTimedEdits); ++i) {
-    const OpRef op{SubgraphId(0), OpId(ops * i / kTimedEdits)};
-    document.select(ui::Selection::of(op));
-    window.graph().reveal_selection();
-    run_until([] { return true; });
-    const auto before = document.snapshot().assessment;
-    const double start = processor_milliseconds();
-    times.push_back(milliseconds_of([&] {
-      document.edit(SetScheme{{op}, {}});
-      run_until([&] { return document.snapshot().assessment != before; });
-    }));
-    work.push_back(processor_milliseconds() - start);
+class Tour {
+ public:
+  Tour(std::filesystem::path model, std::filesystem::path samples, std::string recipe)
+      : model_(std::move(model)), samples_(std::move(samples)), recipe_(std::move(recipe)) {
+    window_.resize(1920, 1080);
+    window_.show();
+    settle();
+    QObject::connect(&document_, &ui::Document::failed,
+                     [](const QString& cause) { qFatal("%s", qPrintable(cause)); });
   }
-  fmt::print(
-      "edit on show   median {:.0f} ms, longest {:.0f} ms; median processor time {:.0f} ms\n",
-      quantile(times, 0.5), quantile(times, 1), quantile(work, 0.5));
-}
 
-void time_window(const char* path) {
-  ui::apply_appearance(ui::Appearance::kLight);
-  ui::MainWindow window;
-  window.resize(1920, 1080);
-  window.show();
-  run_until([] { return true; });
-  QObject::connect(&window.document(), &ui::Document::failed,
-                   [](const QString& cause) { qFatal("%s", qPrintable(cause)); });
-  ui::GraphView& view = window.graph().view();
-  const double start = processor_milliseconds();
-  const double picture = milliseconds_of([&] {
-    window.document().open({path});
-    run_until([&] { return view.scene().diagram != nullptr; });
-  });
-  const double work = processor_milliseconds() - start;
-  const double plan = milliseconds_of(
-      [&] { run_until([&] { return window.document().snapshot().assessment != nullptr; }); });
-  fmt::print(
-      "first picture  {:.0f} ms for {} ops, processor time {:.0f} ms; with the plan on it {:.0f} "
-      "ms\n",
-      picture, view.scene().diagram->node_of.size(), work, picture + plan);
-  time_frames(view);
-  time_edits(window);
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  fmt::print("peak memory    {} MiB\n", usage.ru_maxrss / 1024);
-}
+  void run() {
+    open();
+    time_frames(view_);
+    look_around();
+    time("Add samples and calibrate", [&] { document_.set_data({{samples_}}, "Add data"); });
+    const Subgraph& graph = snapshot().model().subgraphs.front();
+    time("An activation's histogram and ranges", [&] {
+      document_.select(
+          ui::Selection::of(TensorRef{SubgraphId(0), graph.ops.front().outputs.front()}));
+    });
+    edit();
+    quantize();
+    write_files();
+  }
+
+ private:
+  const ui::Snapshot& snapshot() const { return document_.snapshot(); }
+
+  /// A finished job may start another from the event loop.
+  void settle() {
+    const auto idle = [this] {
+      return std::ranges::none_of(window_.findChildren<ui::Job*>(), &ui::Job::running);
+    };
+    do {
+      run_until(idle);
+    } while (!idle());
+  }
+
+  void time(std::string_view job, const std::function<void()>& request) {
+    report(job, milliseconds_of([&] {
+             request();
+             settle();
+           }));
+  }
+
+  void open() {
+    time("Open, with plan and outline", [&] {
+      report("Open, to the first picture", milliseconds_of([&] {
+               document_.open({model_, recipe_});
+               run_until([&] { return view_.scene().diagram != nullptr; });
+             }));
+    });
+  }
+
+  void look_around() {
+    time("Fold all scopes", [&] { window_.graph().fold_all(); });
+    time("Unfold all scopes", [&] { window_.graph().unfold_all(); });
+    auto* query = window_.findChild<ui::OutlinePanel*>()->findChild<QLineEdit*>();
+    time("Find by name", [&] { query->setText("e"); });
+    query->clear();
+    const Model& model = snapshot().model();
+    const auto& tensors = model.subgraphs.front().tensors;
+    const auto largest = std::ranges::max_element(
+        tensors, {}, [&](const Tensor& tensor) { return model.buffers[tensor.buffer].size(); });
+    time("The largest weight's histogram", [&] {
+      document_.select(
+          ui::Selection::of(TensorRef{SubgraphId(0), TensorId(largest - tensors.begin())}));
+    });
+  }
+
+  /// Leaves one op float at a time, and then loads the recipe as it was.
+  void edit() {
+    const auto recipe = folder_.path() / "recipe.json";
+    write_file(recipe, format_recipe(snapshot().settings->recipe));
+    const int64_t ops = std::ssize(snapshot().model().subgraphs.front().ops);
+    view_.zoom_by(0.85 / view_.camera().zoom);
+    std::vector<double> times;
+    for (int i = 0; i < kTimedEdits; ++i) {
+      const OpRef op{SubgraphId(0), OpId(ops * i / kTimedEdits)};
+      document_.select(ui::Selection::of(op));
+      window_.graph().reveal_selection();
+      settle();
+      const auto before = snapshot().assessment;
+      const int steps = document_.undo_stack().index();
+      const double taken = milliseconds_of([&] {
+        document_.edit(SetScheme{{op}, {}});
+        if (document_.undo_stack().index() == steps) return;
+        run_until([&] { return snapshot().assessment != before; });
+      });
+      if (snapshot().assessment != before) times.push_back(taken);
+    }
+    report("An edit, median", quantile(times, 0.5));
+    settle();
+    time("Load a recipe", [&] { document_.load_recipe(recipe); });
+  }
+
+  void quantize() {
+    report("Quantize", milliseconds_of([&] {
+             document_.quantize();
+             run_until([&] { return snapshot().fresh_outcome() != nullptr; });
+           }));
+    time("Compare", [] {});
+    if (!snapshot().comparison) qFatal("there is no comparison");
+  }
+
+  void write_files() {
+    const std::filesystem::path& folder = folder_.path();
+    time("Export with recipe and report", [&] {
+      document_.export_files({folder / "out.tflite", true, true});
+    });
+    time("Save the project", [&] { document_.save(folder / "project.qloupe"); });
+    for (const auto& [job, name] : {std::pair("Save the graph as PNG", "graph.png"),
+                                    std::pair("Save the graph as SVG", "graph.svg")}) {
+      time(job, [&, path = folder / name] {
+        document_.write_aside(path,
+                              [path, scene = view_.scene()] { ui::write_picture(scene, path); });
+      });
+    }
+  }
+
+  std::filesystem::path model_;
+  std::filesystem::path samples_;
+  std::string recipe_;
+  ScratchFolder folder_;
+  ui::MainWindow window_;
+  ui::Document& document_ = window_.document();
+  ui::GraphView& view_ = window_.graph().view();
+};
 
 }  // namespace
 }  // namespace ql::test
 
 int main(int argc, char** argv) {
-  if (argc == 4) {
-    ql::test::write_residual_graph(argv[1], std::stoi(argv[2]), std::stoi(argv[3]));
-    return 0;
-  }
-  if (argc != 2) {
-    fmt::print(stderr, "usage: window_benchmark MODEL [OPS WIDTH]\n");
+  if (argc != 4) {
+    fmt::print(stderr, "usage: window_benchmark MODEL SAMPLES RECIPE\n");
     return 2;
   }
   const ql::test::ScratchFolder home;
   for (const char* name : {"XDG_CONFIG_HOME", "XDG_DATA_HOME"}) qputenv(name, home.path().c_str());
   const QApplication application(argc, argv);
-  ql::test::time_window(argv[1]);
+  ql::ui::apply_appearance(ql::ui::Appearance::kLight);
+  ql::test::Tour(argv[1], argv[2], argv[3]).run();
 }

@@ -1,0 +1,2 @@
+add_executable(synthetic_model synthetic_model.cpp)
+target_link_libraries(synthetic_model PRIVATE quantloupe_test_support)
