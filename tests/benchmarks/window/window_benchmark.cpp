@@ -152,11 +152,9 @@ class Tour {
       window_.graph().reveal_selection();
       settle();
       const auto before = snapshot().assessment;
-      const int steps = document_.undo_stack().index();
       const double taken = milliseconds_of([&] {
         document_.edit(SetScheme{{op}, {}});
-        if (document_.undo_stack().index() == steps) return;
-        run_until([&] { return snapshot().assessment != before; });
+        run_until([&] { return std::ranges::none_of(document_.jobs(), &ui::Job::running); });
       });
       if (snapshot().assessment != before) times.push_back(taken);
     }
