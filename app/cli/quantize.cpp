@@ -54,9 +54,8 @@ void print_result(const Model& opened, const Quantized& result, const std::files
   print_outcome(opened, result.plan, output, bytes);
 }
 
-void quantize_bundle(const SettingsOptions& settings, const std::filesystem::path& output,
-                     Progress& progress) {
-  const Bundle bundle = read_bundle(settings.model());
+void quantize_bundle(const Bundle& bundle, const SettingsOptions& settings,
+                     const std::filesystem::path& output, Progress& progress) {
   std::vector<std::filesystem::path> inputs;
   std::map<size_t, QuantizedSection> sections;
   for (const auto& [section, request] : settings.load(bundle, inputs))
@@ -91,10 +90,10 @@ void add_quantize(CLI::App& program) {
   add_export_options(command, arguments->exporting);
   command.run([arguments](Progress& progress) {
     refuse_to_overwrite(arguments->output, arguments->settings.input_files());
-    if (is_bundle(arguments->settings.model())) {
+    if (const std::optional<Bundle> bundle = arguments->settings.bundle()) {
       if (arguments->exporting != ExportOptions())
         throw UsageError("--strip-names and --c-array are for one model, not for a bundle");
-      return quantize_bundle(arguments->settings, arguments->output, progress);
+      return quantize_bundle(*bundle, arguments->settings, arguments->output, progress);
     }
     const QuantizeRequest request = arguments->settings.load();
     const Quantized result = quantize(request, progress);

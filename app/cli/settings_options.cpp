@@ -4,6 +4,7 @@
 
 #include "core/calibration/statistics_file.h"
 #include "core/passes/pass.h"
+#include "core/pipeline/project_model.h"
 #include "core/recipe/recipe_json.h"
 #include "core/support/text.h"
 
@@ -50,7 +51,16 @@ void SettingsOptions::add_to(Command& command) {
 
 Project SettingsOptions::project() const {
   if (!is_project_path(model_) && recipe_.empty()) throw UsageError("--recipe is required");
-  Project project = is_project_path(model_) ? read_project(model_) : Project{model_};
+  return overridden(is_project_path(model_) ? read_project(model_) : Project{model_});
+}
+
+std::optional<Bundle> SettingsOptions::bundle() const {
+  if (is_bundle(model_)) return read_bundle(model_);
+  const Project chosen = project();
+  return chosen.whole_bundle ? std::optional(bundle_of(chosen)) : std::nullopt;
+}
+
+Project SettingsOptions::overridden(Project project) const {
   if (const auto target = target_named(target_)) project.settings.target = *target;
   if (io_.type()) project.settings.io = io_.type();
   if (no_refine_) project.settings.refine = false;
@@ -61,7 +71,7 @@ Project SettingsOptions::project() const {
 QuantizeRequest SettingsOptions::load() const {
   Project chosen = project();
   if (!recipe_.empty()) chosen.settings.recipe = load_recipe(recipe_);
-  return request_for(open_model(chosen.model), chosen);
+  return request_for(open_project_model(chosen), chosen);
 }
 
 std::map<size_t, QuantizeRequest> SettingsOptions::load(
@@ -81,16 +91,24 @@ std::map<size_t, QuantizeRequest> SettingsOptions::load(
       }
     });
   };
-  for (auto& [section, recipe] : recipes_for(bundle, load_recipe_map(recipe_, inputs))) {
-    const auto opened = std::make_shared<const PreparedModel>(bundle.read_model(section));
+  if (!is_project_path(model_) && recipe_.empty()) throw UsageError("--recipe is required");
+  std::map<size_t, Project> parts =
+      parts_of(is_project_path(model_) ? read_project(model_) : bundle_project(bundle), bundle);
+  std::map<size_t, Recipe> recipes;
+  if (!recipe_.empty()) recipes = recipes_for(bundle, load_recipe_map(recipe_, inputs));
+  for (auto& [section, part] : parts) {
+    if (recipes.contains(section)) {
+      part.settings.recipe = recipes[section];
+    } else if (is_left_alone(part)) {
+      continue;
+    }
+    const auto opened = open_project_model(part);
     const Model& model = opened->model();
     SettingsOptions own = *this;
     keep_fitting(own.samples_.data,
                  [&](const auto& file) { load_samples(model, {file}, samples_.options()); });
     keep_fitting(own.statistics_, [&](const auto& file) { load_statistics(model, {file}); });
-    Project chosen = own.project();
-    chosen.settings.recipe = std::move(recipe);
-    requests[section] = own.request_for(opened, chosen);
+    requests[section] = own.request_for(opened, own.overridden(part));
   }
   for (const auto& [file, failure] : misfits) {
     if (!used.contains(file)) std::rethrow_exception(failure);

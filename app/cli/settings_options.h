@@ -29,13 +29,16 @@ class SettingsOptions {
   /// data and the statistics that fit it. Adds the recipe files that it read to `inputs`.
   std::map<size_t, QuantizeRequest> load(const Bundle& bundle,
                                          std::vector<std::filesystem::path>& inputs) const;
-  const std::filesystem::path& model() const { return model_; }
+  /// The bundle that MODEL is, or that it is the project of.
+  std::optional<Bundle> bundle() const;
   /// Those files, none of which an output may replace.
   std::vector<std::filesystem::path> input_files() const;
 
  private:
   /// The project that MODEL names, or one for that model, with all options but the recipe.
   Project project() const;
+  /// With all options but the recipe.
+  Project overridden(Project project) const;
   QuantizeRequest request_for(std::shared_ptr<const PreparedModel> model,
                               const Project& chosen) const;
 

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/pipeline/input_data.h"
+#include "core/pipeline/optimize.h"
 #include "core/recipe/recipe_json.h"
 #include "core/support/input_file.h"
 #include "core/support/json_reader.h"
@@ -39,8 +41,9 @@ std::array<float, 3> read_channels(const JsonNode& node) {
 }
 
 DataSource read_source(const JsonNode& node, const std::filesystem::path& folder) {
-  node.allow_only({"path", "signature", "sequences", "feeds", "images", "form"});
+  node.allow_only({"path", "input", "signature", "sequences", "feeds", "images", "form"});
   DataSource source{read_path(node["path"], folder)};
+  if (const auto input = node.find("input")) source.input = input->text();
   if (const auto signature = node.find("signature")) source.options.signature = signature->text();
   if (const auto sequences = node.find("sequences")) source.options.sequences = sequences->flag();
   if (const auto feeds = node.find("feeds")) {
@@ -58,15 +61,17 @@ DataSource read_source(const JsonNode& node, const std::filesystem::path& folder
   return source;
 }
 
-Project parse_project(std::string_view text, const std::filesystem::path& folder) {
-  const JsonNode root = JsonNode::parse(text);
-  if (!root.is_object() || !root.find("format") || root["format"].text() != kProjectFormat) {
-    fail("is not a Quantloupe project");
-  }
-  if (root["version"].integer(1, std::numeric_limits<int32_t>::max()) > kProjectVersion) {
-    fail("was written by a newer version of Quantloupe");
-  }
-  root.allow_only({"format", "version", "model", "data", "target", "io", "refine", "recipe"});
+PassStep read_pass(const JsonNode& node) {
+  node.allow_only({"name", "io"});
+  std::vector<std::string_view> names;
+  for (const PassTraits& pass : all_passes()) names.push_back(pass.name);
+  PassStep step{std::string(names[node["name"].keyword(names)])};
+  if (const auto io = node.find("io")) step.io = kIoTypes.at(io->keyword(kIoWords));
+  return step;
+}
+
+/// What a project holds for each of its models.
+Project read_part(const JsonNode& root, const std::filesystem::path& folder) {
   Project project{read_path(root["model"], folder)};
   if (const auto data = root.find("data")) {
     for (const JsonNode& source : data->items())
@@ -80,7 +85,67 @@ Project parse_project(std::string_view text, const std::filesystem::path& folder
   if (const auto io = root.find("io")) project.settings.io = kIoTypes.at(io->keyword(kIoWords));
   if (const auto refine = root.find("refine")) project.settings.refine = refine->flag();
   project.settings.recipe = read_recipe(root["recipe"]);
+  if (const auto passes = root.find("passes")) {
+    for (const JsonNode& pass : passes->items()) project.passes.push_back(read_pass(pass));
+  }
   return project;
+}
+
+Project parse_project(std::string_view text, const std::filesystem::path& folder) {
+  const JsonNode root = JsonNode::parse(text);
+  if (!root.is_object() || !root.find("format") || root["format"].text() != kProjectFormat) {
+    fail("is not a Quantloupe project");
+  }
+  if (root["version"].integer(1, std::numeric_limits<int32_t>::max()) > kProjectVersion) {
+    fail("was written by a newer version of Quantloupe");
+  }
+  root.allow_only({"format", "version", "model", "passes", "data", "target", "io", "refine",
+                   "recipe", "other_models"});
+  Project project = read_part(root, folder);
+  const auto others = root.find("other_models");
+  project.whole_bundle = others.has_value();
+  for (const JsonNode& other : others ? others->items() : std::vector<JsonNode>()) {
+    other.allow_only({"model", "passes", "data", "target", "io", "refine", "recipe"});
+    project.other_models.push_back(read_part(other, folder));
+  }
+  return project;
+}
+
+std::string_view io_word(DataType type) {
+  return kIoWords.at(std::ranges::find(kIoTypes, type) - kIoTypes.begin());
+}
+
+ProjectJson part_json(const Project& project, const std::filesystem::path& folder) {
+  const auto relative = [&](const std::filesystem::path& input) {
+    return (real_folder_of(input) / input.filename()).lexically_proximate(folder).generic_string();
+  };
+  const Settings& settings = project.settings;
+  ProjectJson root = {{"model", relative(project.model)},
+                      {"data", ProjectJson::array()},
+                      {"target", traits_of(settings.target).key},
+                      {"refine", settings.refine}};
+  for (const DataSource& source : project.data) {
+    ProjectJson& item = root["data"].emplace_back(ProjectJson{{"path", relative(source.path)}});
+    const SampleOptions& options = source.options;
+    if (!source.input.empty()) item["input"] = source.input;
+    if (!options.signature.empty()) item["signature"] = options.signature;
+    if (options.sequences) item["sequences"] = true;
+    if (!options.feeds.empty()) item["feeds"] = options.feeds;
+    if (options.form != DataForm()) item["form"] = form_json(options.form);
+    if (const auto& images = options.images) {
+      item["images"] = {{"crop", images->crop},
+                        {"bgr", images->bgr},
+                        {"mean", images->mean},
+                        {"deviation", images->deviation}};
+    }
+  }
+  for (const PassStep& step : project.passes) {
+    ProjectJson& item = root["passes"].emplace_back(ProjectJson{{"name", step.name}});
+    if (step.io) item["io"] = io_word(*step.io);
+  }
+  if (settings.io) root["io"] = io_word(*settings.io);
+  root["recipe"] = ProjectJson::parse(format_recipe(settings.recipe));
+  return root;
 }
 
 }  // namespace
@@ -88,6 +153,9 @@ Project parse_project(std::string_view text, const std::filesystem::path& folder
 std::vector<std::filesystem::path> Project::inputs() const {
   std::vector<std::filesystem::path> paths = {model};
   for (const DataSource& source : data) paths.push_back(source.path);
+  for (const Project& other : other_models) {
+    for (const DataSource& source : other.data) paths.push_back(source.path);
+  }
   return paths;
 }
 
@@ -103,33 +171,12 @@ Project read_project(const std::filesystem::path& path) {
 
 void write_project(const Project& project, const std::filesystem::path& path) {
   refuse_to_overwrite(path, project.inputs());
-  const auto relative = [folder = real_folder_of(path)](const std::filesystem::path& input) {
-    return (real_folder_of(input) / input.filename()).lexically_proximate(folder).generic_string();
-  };
-  const Settings& settings = project.settings;
-  ProjectJson root = {{"format", kProjectFormat},
-                      {"version", kProjectVersion},
-                      {"model", relative(project.model)},
-                      {"data", ProjectJson::array()},
-                      {"target", traits_of(settings.target).key},
-                      {"refine", settings.refine}};
-  for (const DataSource& source : project.data) {
-    ProjectJson& item = root["data"].emplace_back(ProjectJson{{"path", relative(source.path)}});
-    const SampleOptions& options = source.options;
-    if (!options.signature.empty()) item["signature"] = options.signature;
-    if (options.sequences) item["sequences"] = true;
-    if (!options.feeds.empty()) item["feeds"] = options.feeds;
-    if (options.form != DataForm()) item["form"] = form_json(options.form);
-    if (const auto& images = options.images) {
-      item["images"] = {{"crop", images->crop},
-                        {"bgr", images->bgr},
-                        {"mean", images->mean},
-                        {"deviation", images->deviation}};
-    }
-  }
-  if (settings.io)
-    root["io"] = kIoWords.at(std::ranges::find(kIoTypes, *settings.io) - kIoTypes.begin());
-  root["recipe"] = ProjectJson::parse(format_recipe(settings.recipe));
+  const std::filesystem::path folder = real_folder_of(path);
+  ProjectJson root = {{"format", kProjectFormat}, {"version", kProjectVersion}};
+  root.update(part_json(project, folder));
+  if (project.whole_bundle) root["other_models"] = ProjectJson::array();
+  for (const Project& other : project.other_models)
+    root["other_models"].push_back(part_json(other, folder));
   try {
     write_file(path, root.dump(2) + '\n');
   } catch (const ProjectJson::type_error&) {
@@ -138,8 +185,9 @@ void write_project(const Project& project, const std::filesystem::path& path) {
 }
 
 Samples load_data(const Model& model, const std::vector<DataSource>& data) {
-  std::vector<SampleSource> sources;
+  std::vector<SampleSource> sources = joined_input_sources(model, data);
   for (const DataSource& source : data) {
+    if (!source.input.empty()) continue;
     const Samples own = load_samples(model, {source.path}, source.options);
     for (const Samples::Piece& piece : own.pieces()) sources.push_back(*piece.source);
   }

@@ -17,14 +17,29 @@ namespace ql {
 struct DataSource {
   std::filesystem::path path;
   SampleOptions options;
+  /// The one input that it is for, or empty if it holds whole samples; see input_data.h.
+  std::string input;
 
   bool operator==(const DataSource&) const = default;
+};
+
+/// A pass of optimize.h, by name.
+struct PassStep {
+  std::string name;
+  std::optional<DataType> io;
+
+  bool operator==(const PassStep&) const = default;
 };
 
 struct Project {
   std::filesystem::path model;
   std::vector<DataSource> data;
   Settings settings;
+  /// They run first, and the indices in the recipe are those of their result.
+  std::vector<PassStep> passes;
+  /// `model` is BUNDLE#NAME, and what is exported is that bundle, with `other_models` too.
+  bool whole_bundle = false;
+  std::vector<Project> other_models;
 
   /// The files and folders that it names.
   std::vector<std::filesystem::path> inputs() const;
