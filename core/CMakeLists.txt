@@ -46,3 +46,11 @@ if(NOT QUANTLOUPE_SANITIZE)
   set_source_files_properties(support/allocator.cpp PROPERTIES
                               COMPILE_DEFINITIONS QUANTLOUPE_MIMALLOC SKIP_PRECOMPILE_HEADERS ON)
 endif()
+
+if(QUANTLOUPE_SANITIZE MATCHES thread)
+  # TBB's templates synchronise through its library, which is not instrumented. This one file that
+  # holds them is left out too, and says where work changes threads.
+  set_source_files_properties(
+    support/parallel.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+    COMPILE_OPTIONS "-fno-sanitize=thread;-DQUANTLOUPE_THREAD_SANITIZER")
+endif()
