@@ -1,7 +1,6 @@
 #include "app/gui/document.h"
 
 #include "core/calibration/calibrate.h"
-#include "core/format/tflite.h"
 #include "core/recipe/recipe_json.h"
 #include "core/support/output_file.h"
 #include "core/support/text.h"
@@ -12,6 +11,21 @@
 namespace ql::ui {
 
 namespace {
+
+/// Naming an op in a rule takes a look at every other, which for more ops than this is felt.
+constexpr size_t kMostOpsEditedAtOnce = 20'000;
+
+/// Gives each model of a bundle the recipe that a preset or a file has for it, if any.
+void use_recipes(Project& project, const std::string& preset_or_path) {
+  const Bundle bundle = bundle_of(project);
+  std::vector<std::filesystem::path> files;
+  for (auto& [section, recipe] : recipes_for(bundle, load_recipe_map(preset_or_path, files))) {
+    const std::filesystem::path model = bundle.path_of(section);
+    const auto other = std::ranges::find(project.other_models, model, &Project::model);
+    if (other != project.other_models.end()) other->settings.recipe = recipe;
+    if (project.model == model) project.settings.recipe = recipe;
+  }
+}
 
 /// Only Quantize refines and runs the guards that need samples, so its plan is the last word.
 Plan plan_for(const Snapshot& state) {
@@ -28,38 +42,46 @@ Plan plan_for(const Snapshot& state) {
 
 }  // namespace
 
-/// Undo swaps one value for another.
+/// Undo swaps one value for another. In a bundle it also turns to the model that was edited.
 class Document::Change : public QUndoCommand {
  public:
-  Change(Document& document, Project after, const QString& description)
+  Change(Document& document, State after, const QString& description)
       : QUndoCommand(without_mnemonic(description)),
         document_(document),
-        other_(std::move(after)) {}
+        before_{document.project_, document.snapshot_.prepared, document.snapshot_.pass_bytes},
+        after_(std::move(after)) {}
 
-  void redo() override { document_.adopt(std::exchange(other_, document_.project_)); }
-  void undo() override { redo(); }
+  void redo() override { document_.adopt(after_); }
+  void undo() override { document_.adopt(before_); }
 
  private:
   Document& document_;
-  Project other_;
+  State before_;
+  State after_;
 };
 
 Project project_for(const OpenRequest& request) {
-  Project project = is_project_path(request.path)
-                        ? read_project(request.path)
-                        : Project{std::filesystem::absolute(request.path)};
-  if (!request.recipe.empty() || !is_project_path(request.path)) {
+  const bool is_project = is_project_path(request.path);
+  const std::filesystem::path path = std::filesystem::absolute(request.path);
+  Project project = is_project        ? read_project(request.path)
+                    : is_bundle(path) ? bundle_project(read_bundle(path))
+                                      : Project{path};
+  if (project.whole_bundle && (!request.recipe.empty() || !is_project)) {
+    use_recipes(project, request.recipe.empty() ? "dynamic_wi8_afp32" : request.recipe);
+  } else if (!request.recipe.empty() || !is_project) {
     project.settings.recipe =
         load_recipe(request.recipe.empty() ? "static_wi8_ai8" : request.recipe);
   }
-  for (const auto& path : request.data) project.data.push_back({std::filesystem::absolute(path)});
+  for (const auto& data : request.data) project.data.push_back({std::filesystem::absolute(data)});
   return project;
 }
 
 Document::Document(QObject* parent) : QObject(parent) {
-  for (Job* job : {&opening_, &checking_, &comparing_, &exporting_, &saving_, &writing_}) {
+  for (Job* job : {&opening_, &rewriting_, &editing_, &measuring_, &tuning_, &checking_,
+                   &comparing_, &exporting_, &saving_, &writing_}) {
     connect(job, &Job::failed, this, &Document::failed);
   }
+  connect(&editing_, &Job::failed, this, [this] { waiting_edits_.clear(); });
   connect(&calibrating_, &Job::failed, this, [this](const QString& cause) {
     snapshot_.data_fault = cause;
     snapshot_.statistics = nullptr;
@@ -80,26 +102,26 @@ Document::Document(QObject* parent) : QObject(parent) {
 }
 
 std::vector<Job*> Document::jobs() {
-  return {&opening_,     &exporting_,  &saving_,    &writing_, &checking_,
-          &calibrating_, &quantizing_, &comparing_, &planning_};
+  return {&opening_, &exporting_, &saving_,     &writing_,   &checking_, &rewriting_, &calibrating_,
+          &tuning_,  &measuring_, &quantizing_, &comparing_, &editing_,  &planning_};
 }
 
 void Document::open(const OpenRequest& request) {
   opening_.start(
       [request](Progress& progress) {
         progress.begin("Opening " + request.path.filename().string(), 1);
-        Project project = project_for(request);
-        auto model = open_model(project.model);
-        return std::pair(std::move(project), std::move(model));
+        State state = load(project_for(request));
+        std::shared_ptr<const Bundle> bundle;
+        if (state.project.whole_bundle) {
+          bundle = std::make_shared<const Bundle>(bundle_of(state.project));
+          parts_of(state.project, *bundle);
+        }
+        return std::pair(std::move(state), std::move(bundle));
       },
-      [this, request](std::pair<Project, std::shared_ptr<const PreparedModel>> read) {
-        // Files that are being written are finished: they hold what they need.
-        for (Job* job : {&checking_, &calibrating_, &quantizing_, &comparing_}) job->cancel();
+      [this, request](std::pair<State, std::shared_ptr<const Bundle>> read) {
         const bool saved = is_project_path(request.path) && !request.recovering;
         project_file_ = saved ? std::filesystem::absolute(request.path) : "";
-        project_ = {};
-        selection_ = {};
-        snapshot_ = {std::move(read.second)};
+        bundle_ = std::move(read.second);
         undo_.clear();
         adopt(std::move(read.first));
         if (request.recovering || (saved && (!request.recipe.empty() || !request.data.empty()))) {
@@ -116,13 +138,38 @@ void Document::select(const Selection& selection) {
 }
 
 void Document::edit(const RecipeEdit& edit) {
+  size_t ops = 0;
+  for (const Subgraph& graph : snapshot_.model().subgraphs) ops += graph.ops.size();
+  if (ops > kMostOpsEditedAtOnce) {
+    waiting_edits_.push_back(edit);
+    if (waiting_edits_.size() == 1) carry_out_next_edit();
+    return;
+  }
   Project project = project_;
   project.settings.recipe = edited(std::move(project.settings.recipe), snapshot_.model(), edit);
   change_to(std::move(project), shown(describe(snapshot_.model(), edit), 80));
 }
 
+void Document::carry_out_next_edit() {
+  editing_.start([state = snapshot_, edit = waiting_edits_.front()](
+                     Progress&) { return edited(state.settings->recipe, state.model(), edit); },
+                 [this, before = snapshot_.settings](Recipe recipe) {
+                   if (before != snapshot_.settings) return carry_out_next_edit();
+                   const QString description =
+                       shown(describe(snapshot_.model(), waiting_edits_.front()), 80);
+                   waiting_edits_.pop_front();
+                   Project project = project_;
+                   project.settings.recipe = std::move(recipe);
+                   change_to(std::move(project), description);
+                   if (!waiting_edits_.empty()) return carry_out_next_edit();
+                   if (quantize_after_edits_) quantize();
+                 });
+}
+
 void Document::set_settings(const Settings& settings, const QString& description) {
-  change_to({project_.model, project_.data, settings}, description);
+  Project project = project_;
+  project.settings = settings;
+  change_to(std::move(project), description);
 }
 
 void Document::load_recipe(const std::filesystem::path& file) {
@@ -145,17 +192,33 @@ void Document::set_data(const std::vector<DataSource>& data, const QString& desc
         return adds ? load_data(model->model(), data).size() : 0;
       },
       [=, this](int64_t) {
-        change_to({project_.model, data, project_.settings}, description);
+        Project project = project_;
+        project.data = data;
+        change_to(std::move(project), description);
       });
 }
 
 void Document::change_to(Project project, const QString& description) {
-  if (project != project_) undo_.push(new Change(*this, std::move(project), description));
+  if (project != project_)
+    push({std::move(project), snapshot_.prepared, snapshot_.pass_bytes}, description);
 }
 
-void Document::adopt(Project project) {
-  const bool other_data = project.data != project_.data;
-  project_ = std::move(project);
+void Document::push(State state, const QString& description) {
+  undo_.push(new Change(*this, std::move(state), description));
+}
+
+void Document::adopt(State state) {
+  const bool other_model = state.prepared != snapshot_.prepared;
+  const bool other_data = other_model || state.project.data != project_.data;
+  if (other_model) {
+    // Files that are being written are finished: they hold what they need.
+    for (Job* job : {&rewriting_, &editing_, &checking_}) job->cancel();
+    waiting_edits_.clear();
+    quantize_after_edits_ = false;
+    selection_ = {};
+    snapshot_ = {std::move(state.prepared), state.pass_bytes};
+  }
+  project_ = std::move(state.project);
   snapshot_.settings = std::make_shared<const Settings>(project_.settings);
   quantizing_.cancel();
   quantize_waits_ = false;
@@ -168,8 +231,8 @@ void Document::adopt(Project project) {
 
 void Document::load_samples() {
   calibrating_.cancel();
-  comparing_.cancel();
-  snapshot_ = {snapshot_.prepared, snapshot_.settings, snapshot_.assessment,
+  for (Job* job : {&comparing_, &measuring_, &tuning_}) job->cancel();
+  snapshot_ = {snapshot_.prepared, snapshot_.pass_bytes, snapshot_.settings, snapshot_.assessment,
                snapshot_.recipe_fault};
   if (project_.data.empty()) return;
   snapshot_.calibrating = true;
@@ -220,7 +283,8 @@ void Document::plan() {
 }
 
 void Document::quantize() {
-  if (quantizing_.running()) return;
+  quantize_after_edits_ = !waiting_edits_.empty();
+  if (quantizing_.running() || quantize_after_edits_) return;
   quantize_fault_.clear();
   if (snapshot_.fresh_outcome() != nullptr) {
     if (!snapshot_.comparison && !comparing_.running()) compare();
@@ -233,28 +297,30 @@ void Document::quantize() {
   Q_EMIT changed();
 }
 
-void Document::start_quantizing() {
+QuantizeRequest Document::quantize_request() const {
   QuantizeRequest request{.model = snapshot_.prepared,
                           .settings = project_.settings,
-                          .statistics = snapshot_.statistics};
+                          .statistics = snapshot_.calibrating ? nullptr : snapshot_.statistics};
   if (snapshot_.samples) request.samples = *snapshot_.samples;
+  return request;
+}
+
+void Document::start_quantizing() {
   quantizing_.start(
-      [request](Progress& progress) {
+      [request = quantize_request()](Progress& progress) {
         progress.begin("Quantizing", 1);
-        Outcome outcome{request.settings, ql::quantize(request, progress)};
-        outcome.bytes = tflite_size(outcome.quantized.model);
-        const auto obstacles = export_obstacles(*request.model, outcome.quantized);
-        outcome.obstacles = {obstacles.begin(), obstacles.end()};
-        return std::make_shared<const Outcome>(std::move(outcome));
+        return make_outcome(*request.model, request.settings, ql::quantize(request, progress));
       },
-      [this](std::shared_ptr<const Outcome> outcome) {
-        snapshot_.outcome = std::move(outcome);
-        snapshot_.comparison = nullptr;
-        snapshot_.stale = false;
-        plan();
-        compare();
-        Q_EMIT changed();
-      });
+      std::bind_front(&Document::take_outcome, this));
+}
+
+void Document::take_outcome(std::shared_ptr<const Outcome> outcome) {
+  snapshot_.outcome = std::move(outcome);
+  snapshot_.comparison = nullptr;
+  snapshot_.stale = false;
+  plan();
+  compare();
+  Q_EMIT changed();
 }
 
 void Document::compare() {
@@ -275,14 +341,17 @@ void Document::export_files(const ExportFiles& files) {
   std::vector<std::filesystem::path> inputs = project_.inputs();
   if (!project_file_.empty()) inputs.push_back(project_file_);
   exporting_.start(
-      [state = snapshot_, files, inputs, facts = outcome_facts(snapshot_),
+      [state = snapshot_, project = project_, bundle = bundle_, files, inputs,
+       facts = outcome_facts(snapshot_),
        command = export_command(project_, undo_.isClean() ? project_file_ : "", files)](
           Progress& progress) mutable {
         if (files.with_recipe) refuse_to_overwrite(files.recipe(), inputs);
         if (files.with_report) refuse_to_overwrite(files.report(), inputs);
         const Outcome& outcome = *state.outcome;
         const uint64_t bytes =
-            export_model(*state.prepared, outcome.quantized, files.model, inputs, progress);
+            bundle
+                ? export_whole_bundle(project, *bundle, state, files.model, inputs, progress)
+                : export_model(*state.prepared, outcome.quantized, files.model, inputs, progress);
         if (files.with_recipe) write_file(files.recipe(), format_recipe(outcome.settings.recipe));
         if (files.with_report) {
           // The one on show may still be of the plan before the guards.
@@ -305,9 +374,9 @@ void Document::save(const std::filesystem::path& file, const std::function<void(
         return project;
       },
       [=, this](const Project& saved) {
-        if (saved.model != project_.model) return;
+        if (turned_to(saved, project_.model).model != project_.model) return;
         project_file_ = std::filesystem::absolute(file);
-        saved == project_ ? undo_.setClean() : undo_.resetClean();
+        turned_to(saved, project_.model) == project_ ? undo_.setClean() : undo_.resetClean();
         Q_EMIT wrote("Saved " + shown(file.filename().string()));
         Q_EMIT opened(project_file_);
         if (then) then();
@@ -326,9 +395,10 @@ void Document::write_aside(const std::filesystem::path& file, const std::functio
 }
 
 void Document::cancel_jobs() {
-  for (Job* job : {&opening_, &checking_, &calibrating_, &quantizing_, &comparing_, &exporting_})
+  for (Job* job : {&opening_, &rewriting_, &checking_, &calibrating_, &measuring_, &tuning_,
+                   &quantizing_, &comparing_, &exporting_})
     job->cancel();
-  quantize_waits_ = false;
+  quantize_waits_ = quantize_after_edits_ = false;
   if (std::exchange(snapshot_.calibrating, false)) snapshot_.statistics = nullptr;
   Q_EMIT changed();
 }

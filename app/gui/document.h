@@ -1,9 +1,11 @@
 #pragma once
 
 #include <QUndoStack>
+#include <deque>
 #include <optional>
 
-#include "core/pipeline/project.h"
+#include "core/pipeline/bundle.h"
+#include "core/pipeline/tune.h"
 #include "widgets/common/job.h"
 #include "widgets/common/selection.h"
 #include "widgets/common/snapshot.h"
@@ -31,6 +33,7 @@ Project project_for(const OpenRequest& request);
 ///
 ///     model -> samples -> statistics -> assessment        after every edit
 ///                                    -> outcome -> comparison, export     on request
+///                     -> sensitivity, tuning                           on request
 ///
 /// Every call returns at once. A job's result is dropped if what it was made from has changed.
 class Document : public QObject {
@@ -43,6 +46,8 @@ class Document : public QObject {
   const Project& project() const { return project_; }
   /// Empty until the project is saved.
   const std::filesystem::path& project_file() const { return project_file_; }
+  /// Null unless the project is for a whole bundle.
+  const Bundle* bundle() const { return bundle_.get(); }
   const Snapshot& snapshot() const { return snapshot_; }
   const Selection& selection() const { return selection_; }
   QUndoStack& undo_stack() { return undo_; }
@@ -50,9 +55,13 @@ class Document : public QObject {
   const QString& quantize_fault() const { return quantize_fault_; }
   /// Those that the user may wait for, the most telling first.
   std::vector<Job*> jobs();
+  Job& tuning_job() { return tuning_; }
+  Job& sensitivity_job() { return measuring_; }
 
   /// What is open stays so until the other has been read.
   void open(const OpenRequest& request);
+  /// Shows another model of the bundle. That is no edit.
+  void turn_to(const std::filesystem::path& model);
   void select(const Selection& selection);
 
   /// Each of these is one undo step, unless it changes nothing.
@@ -61,8 +70,13 @@ class Document : public QObject {
   void load_recipe(const std::filesystem::path& file);
   /// Refuses data that does not fit the model, and then changes nothing.
   void set_data(const std::vector<DataSource>& data, const QString& description);
+  /// The recipe stays with the ops and tensors that it was about.
+  void apply_pass(const PassStep& step);
 
   void quantize();
+  void measure_sensitivity();
+  /// A recipe that meets the goal is put to use, as one undo step.
+  void tune(const TuneGoal& goal);
   /// Writes the fresh outcome.
   void export_files(const ExportFiles& files);
   void save(const std::filesystem::path& file, const std::function<void()>& then = {});
@@ -80,8 +94,27 @@ class Document : public QObject {
  private:
   class Change;
 
+  /// A project with the model that its recipe is about, so that undoing a pass takes no time.
+  struct State {
+    Project project;
+    std::shared_ptr<const PreparedModel> prepared;
+    int64_t pass_bytes = 0;
+  };
+
+  static State load(Project project);
+  /// `state` has the outcome of the project's own model; the others are quantized here.
+  static uint64_t export_whole_bundle(const Project& project, const Bundle& bundle,
+                                      const Snapshot& state, const std::filesystem::path& file,
+                                      const std::vector<std::filesystem::path>& inputs,
+                                      Progress& progress);
+  /// With the same model.
   void change_to(Project project, const QString& description);
-  void adopt(Project project);
+  void push(State state, const QString& description);
+  void adopt(State state);
+  void carry_out_next_edit();
+  QuantizeRequest quantize_request() const;
+  QuantizeRequest search_request() const;
+  void take_outcome(std::shared_ptr<const Outcome> outcome);
   void load_samples();
   void calibrate();
   void plan();
@@ -90,13 +123,21 @@ class Document : public QObject {
 
   Project project_;
   std::filesystem::path project_file_;
+  std::shared_ptr<const Bundle> bundle_;
   Snapshot snapshot_;
   Selection selection_;
   QUndoStack undo_;
   QString quantize_fault_;
   /// Quantize was asked for while the data was still on its way.
   bool quantize_waits_ = false;
+  /// Of a model so large that finding an edit's rules is a job, and whether Quantize follows them.
+  std::deque<RecipeEdit> waiting_edits_;
+  bool quantize_after_edits_ = false;
   Job opening_{this};
+  Job rewriting_{this};
+  Job editing_{this};
+  Job measuring_{this};
+  Job tuning_{this};
   Job checking_{this};
   Job calibrating_{this};
   Job planning_{this};

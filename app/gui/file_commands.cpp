@@ -11,6 +11,7 @@
 #include "core/support/output_file.h"
 #include "widgets/common/wording.h"
 #include "widgets/dialogs/file_dialogs.h"
+#include "widgets/dialogs/inputs_dialog.h"
 #include "widgets/dialogs/photos_dialog.h"
 
 namespace ql::ui {
@@ -54,7 +55,7 @@ FileCommands::FileCommands(Document& document, QWidget* window)
 }
 
 void FileCommands::ask_and_open() {
-  ask_for_file(window_, "Open", "Models and projects (*.tflite *.qloupe);;All files (*)",
+  ask_for_file(window_, "Open", "Models and projects (*.tflite *.litertlm *.qloupe);;All files (*)",
                [this](const auto& path) { open({path}); });
 }
 
@@ -88,7 +89,8 @@ void FileCommands::settle_unsaved_edits(const std::function<void()>& proceed) {
 
 void FileCommands::take_dropped(const std::vector<std::filesystem::path>& paths) {
   const auto is_document = [](const auto& path) {
-    return is_project_path(path) || path.extension() == ".tflite";
+    return is_project_path(path) || path.extension() == ".tflite" ||
+           path.extension() == ".litertlm";
   };
   OpenRequest request;
   for (const auto& path : paths) {
@@ -143,6 +145,10 @@ void FileCommands::set_data_with_photos(std::vector<DataSource> data,
                                         const QString& description) {
   const Model& model = document_.snapshot().model();
   const std::optional<EntryPoint> entry = entry_for_photos(model, document_.selection().subgraph);
+  if (!photos.empty() && !entry) {
+    if (const std::optional<SubgraphId> shared = entry_with_an_image_input(model))
+      return ask_for_each_input(*shared, data[photos.front()].path);
+  }
   // Without an image input, loading says why photos do not fit.
   if (photos.empty() || !entry) return document_.set_data(data, description);
   auto* dialog = new PhotosDialog(model, entry->subgraph, data[photos.front()], window_);
@@ -154,6 +160,14 @@ void FileCommands::set_data_with_photos(std::vector<DataSource> data,
     }
     document_.set_data(data, description);
   });
+  dialog->open();
+}
+
+void FileCommands::ask_for_each_input(SubgraphId entry, const std::filesystem::path& photos) {
+  auto* dialog = new InputsDialog(document_.snapshot().prepared, document_.project().data, entry,
+                                  photos, window_);
+  connect(dialog, &QDialog::accepted, this,
+          [=, this] { document_.set_data(dialog->chosen_data(), "Set the data of each input"); });
   dialog->open();
 }
 
@@ -169,9 +183,13 @@ void FileCommands::set_sequences(bool on) {
 
 void FileCommands::remove_data(size_t source) {
   std::vector<DataSource> data = document_.project().data;
-  const QString name = shown(data.at(source).path.filename().string());
+  const DataSource gone = data.at(source);
   data.erase(data.begin() + static_cast<ptrdiff_t>(source));
-  document_.set_data(data, "Remove " + name);
+  std::erase_if(data, [&](const DataSource& other) {
+    return !gone.input.empty() && !other.input.empty() &&
+           other.options.signature == gone.options.signature;
+  });
+  document_.set_data(data, "Remove " + shown(gone.path.filename().string()));
 }
 
 void FileCommands::ask_and_load_recipe() {
@@ -211,7 +229,8 @@ void FileCommands::ask_and_save(const std::function<void()>& then) {
 
 void FileCommands::ask_and_export() {
   if (std::exchange(exported_for_, document_.project().model) != exported_for_) {
-    last_export_.model = suggestion("_quantized.tflite");
+    last_export_.model =
+        suggestion(document_.bundle() != nullptr ? "_quantized.litertlm" : "_quantized.tflite");
   }
   auto* dialog = new ExportDialog(last_export_, window_);
   const auto present = [=, this] {

@@ -29,8 +29,11 @@ class FileCommands : public QObject {
 
   void ask_and_add_files();
   void ask_and_add_folder();
+  /// `photos`, if any, are filled in for the first input that takes them.
+  void ask_for_each_input(SubgraphId entry, const std::filesystem::path& photos = {});
   void adjust_photos(size_t source);
   void set_sequences(bool on);
+  /// With a source for one input go those for the other inputs of its signature.
   void remove_data(size_t source);
 
   void ask_and_load_recipe();

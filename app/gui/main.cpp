@@ -5,6 +5,7 @@
 
 #include "app/gui/example.h"
 #include "app/gui/main_window.h"
+#include "core/pipeline/project_model.h"
 #include "core/support/output_file.h"
 #include "core/support/text.h"
 #include "widgets/common/wording.h"
@@ -27,7 +28,7 @@ void export_graph(const OpenRequest& request, const std::filesystem::path& pictu
   const Project project = project_for(request);
   refuse_to_overwrite(picture, project.inputs());
   Progress progress;
-  Snapshot snapshot{open_model(project.model)};
+  Snapshot snapshot{open_project_model(project)};
   if (is_project_path(request.path) || !request.recipe.empty() || !request.data.empty()) {
     QuantizeRequest wanted{snapshot.prepared, project.settings};
     if (!project.data.empty()) wanted.samples = load_data(snapshot.model(), project.data);
@@ -44,7 +45,8 @@ void export_graph(const OpenRequest& request, const std::filesystem::path& pictu
 int run(int argc, char** argv) {
   QCommandLineParser parser;
   parser.setApplicationDescription("Shows a LiteRT (.tflite) model, and quantizes it op by op.");
-  parser.addPositionalArgument("MODEL|PROJECT", "A .tflite or .qloupe file", "[MODEL|PROJECT]");
+  parser.addPositionalArgument("MODEL|PROJECT", "A .tflite, .litertlm or .qloupe file",
+                               "[MODEL|PROJECT]");
   parser.addOptions({{"recipe", "A preset, such as static_wi8_ai8, or a JSON file", "R"},
                      {"data", "Calibration samples; may be repeated", "D"},
                      {"example", "Open the example with its data"},

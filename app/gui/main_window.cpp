@@ -20,9 +20,12 @@
 #include "widgets/lists/errors_panel.h"
 #include "widgets/lists/outline_panel.h"
 #include "widgets/lists/problems_panel.h"
+#include "widgets/passes/passes_panel.h"
 #include "widgets/plots/histogram_panel.h"
 #include "widgets/recipe/recipe_panel.h"
 #include "widgets/recipe/rules_panel.h"
+#include "widgets/search/sensitivity_panel.h"
+#include "widgets/search/tune_panel.h"
 
 namespace ql::ui {
 namespace {
@@ -48,7 +51,10 @@ MainWindow::MainWindow()
       recipe_(new RecipePanel),
       instructions_(new InstructionsPanel),
       rules_(new RulesPanel),
-      errors_(new ErrorsPanel) {
+      errors_(new ErrorsPanel),
+      sensitivity_(new SensitivityPanel),
+      tune_(new TunePanel),
+      passes_(new PassesPanel) {
   setWindowIcon(icon("quantloupe"));
   setAcceptDrops(true);
   pages_->addWidget(start_);
@@ -69,6 +75,8 @@ MainWindow::MainWindow()
   add_help_menu();
 
   connect_panel(graph_);
+  connect_searches();
+  connect(passes_, &PassesPanel::pass_requested, &document_, &Document::apply_pass);
   connect(graph_, &GraphPanel::picked, &document_, &Document::select);
   connect(graph_, &GraphPanel::outcome_needed, &document_, &Document::quantize);
   connect(&document_, &Document::failed, graph_, &GraphPanel::stop_awaiting_outcome);
@@ -105,7 +113,8 @@ void MainWindow::add_docks() {
   outline_dock_ = new PanelDock("Outline", {outline_});
   inspector_dock_ = new PanelDock("Inspector", {properties_, recipe_, instructions_});
   histogram_dock_ = new PanelDock("Histogram", {new HistogramPanel});
-  lists_dock_ = new PanelDock("Lists", {new ConversionsPanel, rules_, new ProblemsPanel, errors_});
+  lists_dock_ = new PanelDock("Lists", {new ConversionsPanel, rules_, new ProblemsPanel, errors_,
+                                        sensitivity_, tune_, passes_});
   docks_ = {outline_dock_, inspector_dock_, histogram_dock_, lists_dock_};
   setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
   setDockOptions(AnimatedDocks | AllowNestedDocks);
@@ -116,6 +125,7 @@ void MainWindow::add_docks() {
   }
   connect(inspector_dock_, &PanelDock::tab_clicked, this,
           [this](Panel* panel) { browsing_ = panel == properties_; });
+  connect(lists_dock_, &PanelDock::tab_clicked, this, &MainWindow::make_room_for);
 }
 
 void MainWindow::arrange_docks() {
@@ -142,6 +152,23 @@ void MainWindow::connect_panel(Panel* panel) {
   connect(panel, &Panel::highlight_requested, graph_, &GraphPanel::highlight);
 }
 
+void MainWindow::connect_searches() {
+  Job* tuning = &document_.tuning_job();
+  Job* measuring = &document_.sensitivity_job();
+  connect(tune_, &TunePanel::tune_requested, &document_, &Document::tune);
+  connect(tune_, &TunePanel::tune_requested, notice_, &QWidget::hide);
+  connect(tune_, &TunePanel::stop_requested, tuning, &Job::cancel);
+  connect(tuning, &Job::changed, this, [=, this] { tune_->set_running(tuning->running()); });
+  connect(sensitivity_, &SensitivityPanel::measure_requested, &document_,
+          &Document::measure_sensitivity);
+  connect(sensitivity_, &SensitivityPanel::stop_requested, measuring, &Job::cancel);
+  connect(measuring, &Job::changed, this,
+          [=, this] { sensitivity_->set_running(measuring->running()); });
+  connect(graph_, &GraphPanel::sensitivity_needed, this, [=, this] {
+    if (!measuring->running() && !tuning->running()) document_.measure_sensitivity();
+  });
+}
+
 void MainWindow::present() {
   if (!document_.is_open()) return;
   const Snapshot& snapshot = document_.snapshot();
@@ -149,8 +176,10 @@ void MainWindow::present() {
   if (pages_->currentWidget() == start_) leave_start_page();
   Panel* wanted = inspector_dock_->current();
   if (std::exchange(presented_, selection) != selection && !browsing_) {
-    wanted = selection.empty() ? properties_ : selection.tensor.valid() ? instructions_ : recipe_;
+    const bool one_tensor = selection.tensor.valid() && selection.more_tensors.empty();
+    wanted = selection.empty() ? properties_ : one_tensor ? instructions_ : recipe_;
   }
+  passes_->set_applied(document_.project().passes);
   // In this order neither panel draws a page that is replaced at once.
   wanted->present(snapshot, selection);
   inspector_dock_->turn_to(wanted);
@@ -161,6 +190,7 @@ void MainWindow::present() {
   }
   status_->present(snapshot);
   update_tool_bar();
+  update_title();
 }
 
 void MainWindow::leave_start_page() {
@@ -205,6 +235,13 @@ void MainWindow::raise_panel(Panel* panel) {
     dock->turn_to(panel);
     dock->show();
   }
+  make_room_for(panel);
+}
+
+void MainWindow::make_room_for(Panel* panel) {
+  const int wanted = 16 * fontMetrics().height();
+  const bool cramped = panel == tune_ || panel == sensitivity_ || panel == passes_;
+  if (cramped && lists_dock_->height() < wanted) resizeDocks({lists_dock_}, {wanted}, Qt::Vertical);
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {

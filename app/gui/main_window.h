@@ -16,9 +16,12 @@ class Notice;
 class OutlinePanel;
 class Panel;
 class PanelDock;
+class PassesPanel;
 class RulesPanel;
+class SensitivityPanel;
 class StartPage;
 class StatusBar;
+class TunePanel;
 
 /// Joins the document to the panels: it hands them each new snapshot, and passes their requests on.
 class MainWindow : public QMainWindow {
@@ -41,6 +44,7 @@ class MainWindow : public QMainWindow {
   void add_docks();
   void arrange_docks();
   void connect_panel(Panel* panel);
+  void connect_searches();
   void present();
   void leave_start_page();
   void update_title();
@@ -48,6 +52,8 @@ class MainWindow : public QMainWindow {
   void go_to(const Selection& selection);
   void follow(const Phrase::Link& target);
   void raise_panel(Panel* panel);
+  /// Heightens the lists for a panel that is cramped in their usual strip.
+  void make_room_for(Panel* panel);
 
   // These are in menus.cpp.
   void add_tool_bar();
@@ -64,6 +70,8 @@ class MainWindow : public QMainWindow {
   std::vector<Choice> scheme_choices();
   void show_graph_menu(const QPoint& position);
   void update_tool_bar();
+  /// Every section of the bundle; only the models can be chosen.
+  std::vector<Choice> section_choices();
 
   Document document_;
   FileCommands files_;
@@ -78,6 +86,9 @@ class MainWindow : public QMainWindow {
   Panel* instructions_;
   RulesPanel* rules_;
   ErrorsPanel* errors_;
+  SensitivityPanel* sensitivity_;
+  TunePanel* tune_;
+  PassesPanel* passes_;
   PanelDock* outline_dock_ = nullptr;
   PanelDock* inspector_dock_ = nullptr;
   PanelDock* histogram_dock_ = nullptr;
@@ -86,6 +97,8 @@ class MainWindow : public QMainWindow {
   QToolBar* tools_ = nullptr;
   QPushButton* data_button_ = nullptr;
   QPushButton* quantize_button_ = nullptr;
+  ChoiceBox* sections_ = nullptr;
+  QAction* sections_slot_ = nullptr;
   ChoiceBox* presets_ = nullptr;
   ChoiceBox* targets_ = nullptr;
   std::vector<QAction*> commands_;

@@ -10,6 +10,7 @@
 #include <QToolBar>
 
 #include "app/gui/main_window.h"
+#include "core/data/entry_points.h"
 #include "core/support/output_file.h"
 #include "core/support/text.h"
 #include "widgets/common/panel_dock.h"
@@ -20,15 +21,17 @@
 #include "widgets/graph/picture.h"
 #include "widgets/lists/errors_panel.h"
 #include "widgets/lists/outline_panel.h"
+#include "widgets/passes/passes_panel.h"
 #include "widgets/recipe/recipe_panel.h"
 #include "widgets/recipe/scheme_choices.h"
-#include "widgets/recipe/settings_choices.h"
+#include "widgets/recipe/tensor_choices.h"
+#include "widgets/search/tune_panel.h"
 
 namespace ql::ui {
 namespace {
 
 constexpr auto kKeysHelp = R"(<table cellpadding='3'>
-<tr><td>Click, Ctrl+click<td>select an op, a line or a constant's row; add an op
+<tr><td>Click, Ctrl+click<td>select an op, a line or a constant's row; add an op or a line
 <tr><td>Shift+drag<td>select the ops in a rectangle
 <tr><td>1, 2, 3, 4, 5<td>make the selection float, int8, int16, dynamic, weight-only
 <tr><td>Arrows<td>walk along the lines
@@ -109,6 +112,8 @@ void MainWindow::add_tool_bar() {
   connect(&stack, &QUndoStack::canRedoChanged, redo, &QAction::setEnabled);
   tools_->addSeparator();
 
+  sections_slot_ = tools_->addWidget(sections_ = new ChoiceBox("Model of the bundle"));
+  sections_->setMaximumWidth(280);
   QMenu* data = live_menu("Data", this, std::bind_front(&MainWindow::fill_data_menu, this));
   data_button_ = push_button("Data", [=, this] {
     data->popup(data_button_->mapToGlobal(data_button_->rect().bottomLeft()));
@@ -144,18 +149,54 @@ void MainWindow::update_tool_bar() {
   quantize_button_->setEnabled(!done);
   quantize_button_->setText(done ? "Quantized" : "Quantize");
   if (std::exchange(tool_bar_settings_, snapshot.settings) == snapshot.settings) return;
+  sections_slot_->setVisible(document_.bundle() != nullptr);
+  sections_->set_choices(section_choices());
   const SettingsRequest request = std::bind_front(&Document::set_settings, &document_);
   presets_->set_choices(preset_choices(*snapshot.settings, request));
   targets_->set_choices(target_choices(*snapshot.settings, request));
 }
 
+std::vector<Choice> MainWindow::section_choices() {
+  const Bundle* bundle = document_.bundle();
+  std::vector<Choice> choices;
+  for (size_t i = 0; bundle != nullptr && i < bundle->sections.size(); ++i) {
+    const Bundle::Section& section = bundle->sections[i];
+    const std::string name = section.is_model() ? bundle->name_of(i) : section.kind();
+    const std::filesystem::path path = bundle->path_of(i);
+    const auto turn = [=, this] {
+      document_.turn_to(path);
+      // The list names the model on show, which the other is only once it has opened.
+      sections_->set_choices(section_choices());
+    };
+    choices.push_back({shown(name, 60) + ", " + shown(format_bytes(section.end - section.begin)),
+                       turn, section.is_model() && path == document_.project().model,
+                       section.is_model() ? "" : "it is no model, and is exported as it is"});
+  }
+  return choices;
+}
+
 void MainWindow::fill_data_menu(QMenu* menu) {
   menu->addAction("Add &files…", &files_, &FileCommands::ask_and_add_files);
   menu->addAction("Add a f&older…", &files_, &FileCommands::ask_and_add_folder);
+  const std::vector<EntryPoint> entries = entry_points(document_.snapshot().model());
+  if (entries.size() > 1 || (entries.size() == 1 && entries.front().inputs.size() > 1)) {
+    menu->addAction("Data for each &input…", this,
+                    [this] { files_.ask_for_each_input(document_.selection().subgraph); });
+  }
   const std::vector<DataSource>& data = document_.project().data;
   for (size_t i = 0; i < data.size(); ++i) {
     const QString name = without_mnemonic(shown(data[i].path.filename().string(), 60));
     if (i == 0) menu->addSeparator();
+    if (!data[i].input.empty()) {
+      const auto is_partner = [&](const DataSource& other) {
+        return !other.input.empty() && other.options.signature == data[i].options.signature;
+      };
+      if (&*std::ranges::find_if(data, is_partner) != &data[i]) continue;
+      const bool alone = std::ranges::count_if(data, is_partner) == 1;
+      menu->addAction("Remove " + name + (alone ? "" : " and the other inputs' data"), this,
+                      [=, this] { files_.remove_data(i); });
+      continue;
+    }
     if (data[i].options.images)
       menu->addAction("Adjust " + name + "…", this, [=, this] { files_.adjust_photos(i); });
     menu->addAction("Remove " + name, this, [=, this] { files_.remove_data(i); });
@@ -255,6 +296,16 @@ void MainWindow::show_graph_menu(const QPoint& position) {
   menu->setAttribute(Qt::WA_DeleteOnClose);
   add_choices(menu, scheme_choices(), true);
   menu->addSeparator();
+  const Snapshot& snapshot = document_.snapshot();
+  const Selection& selection = document_.selection();
+  const std::vector<Choice> pins =
+      pin_choices(snapshot, selection.tensor_ref(), std::bind_front(&Document::edit, &document_));
+  if (!pins.empty() && selection.more_tensors.empty())
+    add_choices(menu->addMenu("Pin the range"), pins);
+  if (selection.tensor.valid()) {
+    add_choices(menu, {tie_choice(snapshot, selection,
+                                  std::bind_front(&Document::set_settings, &document_))});
+  }
   if (!document_.selection().ops.empty()) menu->addActions(selection_commands_);
   menu->addSeparator();
   menu->addAction("Fit the graph\tSpace", &graph_->view(), &GraphView::fit);
@@ -308,6 +359,8 @@ void MainWindow::add_model_menu() {
     raise_panel(recipe_);
   });
   menu->addSeparator();
+  add_command(menu, "&Passes", {}, [this] { raise_panel(passes_); });
+  add_command(menu, "&Tune", {}, [this] { raise_panel(tune_); });
   add_command(menu, "&Quantize", {"Ctrl+R"}, [this] { document_.quantize(); });
   add_command(menu, "&Cancel running work", {"Ctrl+."}, [this] { document_.cancel_jobs(); });
 }

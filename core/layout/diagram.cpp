@@ -1,5 +1,7 @@
 #include "core/layout/diagram.h"
 
+#include "core/layout/frames.h"
+
 #include "core/layout/phases.h"
 
 namespace ql::layout {
@@ -162,6 +164,10 @@ Diagram::Diagram(DiagramRequest wanted, const Progress& progress)
     extents.push_back(Rect::spanning(stroke.from, stroke.to));
   }
   stroke_index = SpatialIndex(extents);
+  frames = frames_of(*this);
+  extents.clear();
+  for (const Frame& frame : frames) extents.push_back(frame.box);
+  frame_index = SpatialIndex(extents);
 }
 
 Rect Diagram::row_box(NodeId node, int32_t row) const {

@@ -58,6 +58,12 @@ struct Diagram {
     NodeId to;
   };
 
+  /// Drawn around an unfolded scope.
+  struct Frame {
+    ScopeId scope;
+    Rect box;
+  };
+
   Diagram(DiagramRequest request, const Progress& progress);
 
   const Subgraph& subgraph() const { return request.model->subgraphs[request.subgraph]; }
@@ -84,6 +90,8 @@ struct Diagram {
   Layout layout;
   SpatialIndex node_index;
   SpatialIndex stroke_index;
+  std::vector<Frame> frames;
+  SpatialIndex frame_index;
 };
 
 }  // namespace ql::layout

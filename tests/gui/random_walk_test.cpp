@@ -1,12 +1,16 @@
-// Edits, undos, opens and cancels in any order, without waiting for the jobs that they start.
-// It is meant for sanitizer builds above all.
+// Edits, undos, opens, passes, searches and cancels in any order, without waiting for the jobs that
+// they start. It is meant for sanitizer builds above all.
 
 #include <QtWidgets>
 #include <random>
 
+#include "core/data/arrays.h"
+#include "core/pipeline/project_model.h"
 #include "core/recipe/presets.h"
+#include "tests/gui/models.h"
 #include "tests/gui/user.h"
 #include "tests/support/graph_builder.h"
+#include "widgets/common/tuning.h"
 #include "widgets/graph/graph_panel.h"
 #include "widgets/recipe/scheme_choices.h"
 
@@ -17,6 +21,11 @@ using RandomWalk = User;
 
 TEST_F(RandomWalk, EndsInTheStateThatItsProjectDescribes) {
   open_digits();
+  // Few enough that searches get to finish now and then.
+  const Value images = read_arrays("digits.npz").front().read(0, {8, 8, 8, 1});
+  write_npz("few.npz", {Array::of("image", images)});
+  save_model(model_with_dead_ops(), "dead.tflite");
+  save_example_bundle("lm.litertlm");
   GraphBuilder g;
   TensorId x = g.input("x", {1, 8});
   for (int i = 0; i < 300; ++i) x = g.dense(x, fmt::format("block_{}/dense_{}", i / 10, i), 8);
@@ -34,6 +43,14 @@ TEST_F(RandomWalk, EndsInTheStateThatItsProjectDescribes) {
   };
   const auto any_pixel = [&] { return QPoint(below(view.width()), below(view.height())); };
   const ui::OpenRequest digits{.path = "digits.tflite", .data = {"digits.npz"}};
+  const ui::OpenRequest few{.path = "digits.tflite", .data = {"few.npz"}};
+  const std::vector<ui::OpenRequest> files = {
+      digits, few, few, few, {"chain.tflite"}, {"dead.tflite"}, {"lm.litertlm"}};
+  const std::vector<std::vector<DataSource>> data = {
+      {},
+      {{folder / "digits.npz"}},
+      {{folder / "few.npz"}},
+      {{.path = folder / "few.npz", .input = "image"}}};
   const std::vector<std::function<void()>> moves = {
       [&] {
         document.edit(SetScheme{{any_op()}, any_of(ui::usual_schemes())});
@@ -42,11 +59,28 @@ TEST_F(RandomWalk, EndsInTheStateThatItsProjectDescribes) {
         document.edit(SetPin{any_tensor(), Range{-1, 1.0F + static_cast<float>(below(9))}});
       },
       [&] { document.set_settings({any_of(all_presets()).recipe}, "Preset"); },
+      [&] { document.set_data(any_of(data), "Data"); },
       [&] {
-        document.set_data(below(3) == 0 ? std::vector<DataSource>()
-                                        : std::vector<DataSource>{{folder / "digits.npz"}},
-                          "Data");
+        Settings settings = document.project().settings;
+        settings.recipe.ties = {{any_tensor(), any_tensor()}};
+        document.set_settings(settings, "Tie");
       },
+      [&] { document.apply_pass({std::string(any_of(all_passes()).name)}); },
+      [&] {
+        const std::vector<Project>& others = document.project().other_models;
+        if (!others.empty()) document.turn_to(any_of(others).model);
+      },
+      [&] { document.measure_sensitivity(); },
+      [&] {
+        if (snapshot().samples && snapshot().samples->size() == 8)
+          document.tune({.most_bytes = 24 << 10});
+      },
+      [&] {
+        const auto tuning = snapshot().tuning;
+        if (tuning)
+          document.set_settings(tuning->settings_at(below(tuning->front.size())), "Point");
+      },
+      [&] { QTest::mouseClick(&view, Qt::LeftButton, Qt::ControlModifier, any_pixel()); },
       [&] { document.undo_stack().undo(); },
       [&] { document.undo_stack().redo(); },
       [&] { document.quantize(); },
@@ -57,7 +91,7 @@ TEST_F(RandomWalk, EndsInTheStateThatItsProjectDescribes) {
       [&] { document.select(ui::Selection::of(any_op())); },
       [&] { document.select(ui::Selection::of(any_tensor())); },
       [&] {
-        if (below(3) == 0) document.open(below(3) == 0 ? ui::OpenRequest{"chain.tflite"} : digits);
+        if (below(3) == 0) document.open(any_of(files));
       },
       [&] { QTest::mouseClick(&view, Qt::LeftButton, {}, any_pixel()); },
       [&] { QTest::mouseDClick(&view, Qt::LeftButton, {}, any_pixel()); },
@@ -65,7 +99,7 @@ TEST_F(RandomWalk, EndsInTheStateThatItsProjectDescribes) {
         QTest::keyClick(&view, any_of(std::array{Qt::Key_Up, Qt::Key_Down, Qt::Key_Left,
                                                  Qt::Key_Space, Qt::Key_Home, Qt::Key_3}));
       },
-      [&] { window->graph().set_colour_by(static_cast<ui::ColourBy>(below(5))); },
+      [&] { window->graph().set_colour_by(static_cast<ui::ColourBy>(below(6))); },
       [&] { any_of(window->graph().findChild<QButtonGroup*>()->buttons())->click(); },
       [&] {
         QTabBar* bar = any_of(window->findChildren<QTabBar*>());
@@ -75,7 +109,7 @@ TEST_F(RandomWalk, EndsInTheStateThatItsProjectDescribes) {
         if (below(4) == 0) settle();
       },
   };
-  for (int step = 0; step < 600; ++step) {
+  for (int step = 0; step < 800; ++step) {
     any_of(moves)();
     if (below(3) > 0) QTest::qWait(below(4));
   }
@@ -85,7 +119,9 @@ TEST_F(RandomWalk, EndsInTheStateThatItsProjectDescribes) {
   if (snapshot().assessment) {
     EXPECT_EQ(snapshot().assessment->settings, document.project().settings);
   }
-  EXPECT_EQ(view.scene().diagram->request.model->path(), document.project().model);
+  const auto described = open_project_model(document.project());
+  EXPECT_EQ(view.scene().diagram->request.model->path(), described->model().path());
+  EXPECT_EQ(graph().ops.size(), described->model().subgraphs.front().ops.size());
 
   document.open(digits);
   settle();

@@ -171,6 +171,17 @@ void User::type(const QString& text) {
   settle();
 }
 
+void User::fill(const QString& field, const QString& text) {
+  auto* widget = find<QWidget>(field);
+  click_on(widget, widget->rect().center());
+  type(text);
+}
+
+void User::click_on(QWidget* widget, QPoint point) {
+  click_at(widget, point);
+  settle();
+}
+
 void User::answer_file_dialog(const std::filesystem::path& path) {
   auto* name = find<QLineEdit>("fileNameEdit");
   name->setCompleter(nullptr);
@@ -215,7 +226,7 @@ void User::click_op(int op, Qt::KeyboardModifiers keys) {
   settle();
 }
 
-void User::click_tensor(const std::string& name) {
+void User::click_tensor(const std::string& name, Qt::KeyboardModifiers keys) {
   const TensorId tensor = tensor_named(name);
   const layout::Diagram& diagram = *window->graph().view().scene().diagram;
   QPointF point;
@@ -227,7 +238,7 @@ void User::click_tensor(const std::string& name) {
     const auto row = std::ranges::find(rows, tensor, &layout::Diagram::Row::tensor) - rows.begin();
     point = ui::to_qt(diagram.row_box(node, static_cast<int32_t>(row))).center();
   }
-  click_at(&window->graph().view(), scroll_to(point));
+  click_at(&window->graph().view(), scroll_to(point), keys);
   settle();
 }
 

@@ -42,6 +42,9 @@ class User : public testing::Test {
   void press(const char* keys);
   /// Into whatever has the focus, replacing its text.
   void type(const QString& text);
+  /// Clicks into a field and replaces its text.
+  void fill(const QString& field, const QString& text);
+  void click_on(QWidget* widget, QPoint point);
   void answer_file_dialog(const std::filesystem::path& path);
   void drag(QWidget* widget, QPoint from, QPoint to, Qt::KeyboardModifiers keys = {});
 
@@ -49,7 +52,7 @@ class User : public testing::Test {
   QPoint place_of(OpId op);
   void click_op(int op, Qt::KeyboardModifiers keys = {});
   /// On its line, or on its first row.
-  void click_tensor(const std::string& name);
+  void click_tensor(const std::string& name, Qt::KeyboardModifiers keys = {});
 
   void open(const std::filesystem::path& path);
   void add_data(const std::filesystem::path& path);

@@ -22,18 +22,24 @@ QString ports_text(const Subgraph& graph, const std::vector<TensorId>& ports) {
   return lines.join("<br>");
 }
 
+int64_t opened_bytes(const Snapshot& snapshot) {
+  return static_cast<int64_t>(snapshot.model().file ? snapshot.model().file->size() : 0);
+}
+
 }  // namespace
 
+int64_t planned_bytes(const Snapshot& snapshot) {
+  const int64_t change = snapshot.assessment ? snapshot.assessment->summary.file_bytes : 0;
+  return std::max<int64_t>(opened_bytes(snapshot) + snapshot.pass_bytes + change, 0);
+}
+
 QString size_figure(const Snapshot& snapshot) {
-  const auto before =
-      static_cast<int64_t>(snapshot.model().file ? snapshot.model().file->size() : 0);
-  const QString text = shown(format_bytes(before));
+  const QString text = shown(format_bytes(opened_bytes(snapshot)));
   if (const Outcome* outcome = snapshot.fresh_outcome())
     return text + " → " + shown(format_bytes(outcome->bytes));
-  const int64_t change = snapshot.assessment ? snapshot.assessment->summary.file_bytes : 0;
-  return change == 0
-             ? text
-             : text + " → about " + shown(format_bytes(std::max<int64_t>(before + change, 0)));
+  const int64_t planned = planned_bytes(snapshot);
+  return planned == opened_bytes(snapshot) ? text
+                                           : text + " → about " + shown(format_bytes(planned));
 }
 
 QStringList plan_figures(const PlanSummary& summary) {

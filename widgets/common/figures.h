@@ -10,6 +10,8 @@
 
 namespace ql::ui {
 
+/// The size that the plan on show is expected to give.
+int64_t planned_bytes(const Snapshot& snapshot);
 /// "310 KiB → 93 KiB"; with "about" while only the plan is known.
 QString size_figure(const Snapshot& snapshot);
 /// "16 ops integer, 0 float", "1 requantize", "1 copy"

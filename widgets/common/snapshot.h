@@ -10,6 +10,9 @@
 
 namespace ql::ui {
 
+struct Sensitivity;
+struct Tuning;
+
 /// What Quantize gave.
 struct Outcome {
   Settings settings;
@@ -23,9 +26,15 @@ struct Outcome {
   const Op* op(OpRef opened) const;
 };
 
+std::shared_ptr<const Outcome> make_outcome(const PreparedModel& model, Settings settings,
+                                            Quantized quantized);
+
 /// All that panels show, as immutable values. Two snapshots are equal if they share them all.
 struct Snapshot {
+  /// The file after the project's passes.
   std::shared_ptr<const PreparedModel> prepared;
+  /// What those passes add to the file's size.
+  int64_t pass_bytes = 0;
   /// As last edited. The assessment follows a moment later.
   std::shared_ptr<const Settings> settings;
   std::shared_ptr<const Assessment> assessment;
@@ -44,6 +53,10 @@ struct Snapshot {
   std::shared_ptr<const Comparison> comparison;
   /// The settings or the data have changed since the outcome was made.
   bool stale = false;
+
+  /// These two are of this model and data, and outlast edits of the settings.
+  std::shared_ptr<const Sensitivity> sensitivity;
+  std::shared_ptr<const Tuning> tuning;
 
   const Model& model() const { return prepared->model(); }
   const Outcome* fresh_outcome() const { return stale ? nullptr : outcome.get(); }

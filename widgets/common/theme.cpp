@@ -48,11 +48,11 @@ QString style_sheet(const Theme& colours) {
     QToolButton:hover, QPushButton:hover { background: @hover; }
     QToolButton:checked, QToolButton:pressed, QPushButton:pressed { background: @chosen; }
     QToolButton::menu-indicator { image: none; }
-    QPushButton, QComboBox, QLineEdit { background: @surface; border: 1px solid @border;
+    QPushButton, QComboBox, QLineEdit, QDoubleSpinBox { background: @surface; border: 1px solid @border;
                                         border-radius: 5px; padding: 4px 8px; }
     QPushButton { padding: 4px 12px; }
     QPushButton:checked { background: @chosen; border-color: @accent; }
-    QPushButton:focus, QComboBox:focus, QLineEdit:focus { border-color: @accent; }
+    QPushButton:focus, QComboBox:focus, QLineEdit:focus, QDoubleSpinBox:focus { border-color: @accent; }
     QPushButton[primary="true"]:enabled { background: @accent; border-color: @accent;
                                           color: @surface; }
     QPushButton:disabled, QComboBox:disabled, QLineEdit:disabled { background: @window; }

@@ -9,6 +9,7 @@
 #include <QLineEdit>
 #include <QPushButton>
 
+#include "core/pipeline/bundle.h"
 #include "core/support/text.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/figures.h"
@@ -38,8 +39,28 @@ std::string shell_word(const std::filesystem::path& path) {
 }
 
 bool needs_project(const Project& project) {
-  return std::ranges::any_of(
-      project.data, [](const DataSource& source) { return source.options != SampleOptions(); });
+  return project.whole_bundle || !project.passes.empty() ||
+         std::ranges::any_of(project.data, [](const DataSource& source) {
+           return source.options != SampleOptions() || !source.input.empty();
+         });
+}
+
+/// What becomes of each model of a bundle.
+Facts bundle_facts(const Project& project) {
+  Facts facts;
+  const auto add = [&](const Project& part, const char* note) {
+    const std::string path = part.model.filename();
+    const std::string preset = preset_name(part.settings.recipe);
+    facts.emplace_back(shown(path.substr(path.rfind('#') + 1)),
+                       escaped(is_left_alone(part) ? "copied as it is"
+                               : preset.empty()    ? "its own recipe"
+                                                   : preset) +
+                           faint(note));
+  };
+  add(project, "; described above");
+  for (const Project& other : project.other_models) add(other, "");
+  facts.emplace_back("Other sections", "copied as they are");
+  return facts;
 }
 
 QLayout* side_by_side(QWidget* wide, QWidget* narrow) {
@@ -104,8 +125,10 @@ ExportDialog::ExportDialog(const ExportFiles& suggestion, QWidget* parent)
   note_->setWordWrap(true);
   export_->setDefault(true);
   QPushButton* browse = push_button("Browse…", [this] {
-    ask_where_to_save(this, "Export", "LiteRT model (*.tflite)", files().model,
-                      [this](const auto& path) { path_->setText(to_qt(path)); });
+    ask_where_to_save(
+        this, "Export",
+        project_.whole_bundle ? "LiteRT-LM bundle (*.litertlm)" : "LiteRT model (*.tflite)",
+        files().model, [this](const auto& path) { path_->setText(to_qt(path)); });
   });
   QPushButton* copy =
       push_button("Copy", [this] { QApplication::clipboard()->setText(command_->text()); });
@@ -180,6 +203,10 @@ void ExportDialog::show_findings(const QString& fault) {
                    {});
   if (outcome != nullptr) findings_->facts(outcome_facts(snapshot_));
   add_problems(*findings_, snapshot_.model(), problems);
+  if (project_.whole_bundle) {
+    findings_->heading("The bundle");
+    findings_->facts(bundle_facts(project_));
+  }
   findings_->finish();
 }
 

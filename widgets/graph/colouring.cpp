@@ -1,5 +1,6 @@
 #include "core/support/text.h"
 #include "widgets/common/op_facts.h"
+#include "widgets/common/tuning.h"
 #include "widgets/common/wording.h"
 #include "widgets/graph/overlay.h"
 
@@ -97,19 +98,18 @@ Colouring by_size(const layout::Diagram& diagram) {
   });
 }
 
-/// By each op's own error, in steps of one bit up from the worst.
-Colouring by_error(const Subgraph& graph, const Comparison& comparison, SubgraphId id, bool stale) {
+/// In steps of one bit up from the worst. `what` names the SNR, and `none` the ops without one.
+Colouring by_snr(const Subgraph& graph, std::map<OpId, double> own, const QString& what,
+                 const QString& none, bool stale) {
   constexpr int kStep = 6;
-  std::map<OpId, double> own;
-  double worst = 100;
-  for (const OpComparison& op : comparison.ops) {
-    if (op.reference.subgraph != id || op.own.count() == 0 || op.own.snr_db() > 100) continue;
-    worst = std::min(worst, own[op.reference.op] = std::max(op.own.snr_db(), -100.0));
-  }
+  constexpr double kExact = 100;
+  std::erase_if(own, [](const auto& entry) { return !(entry.second <= kExact); });
+  double worst = kExact;
+  for (auto& [op, snr] : own) worst = std::min(worst, snr = std::max(snr, -kExact));
   const int lowest = static_cast<int>(std::floor(worst + kStep / 2.0));
   const QString note = stale ? ", before the edit" : "";
-  Swatches swatches = {{"no error of its own", neutral_colour()},
-                       {QString("own SNR above %1 dB").arg(lowest + 2 * kStep), heat_colour(0)}};
+  Swatches swatches = {{none, neutral_colour()},
+                       {what + QString(" above %1 dB").arg(lowest + 2 * kStep), heat_colour(0)}};
   for (int step = 2; step >= 0; --step) {
     swatches.push_back(
         {QString("below %1 dB").arg(lowest + step * kStep) + note, heat_colour(1 - step / 3.0)});
@@ -119,6 +119,25 @@ Colouring by_error(const Subgraph& graph, const Comparison& comparison, Subgraph
     if (found == own.end()) return 0;
     return std::clamp(3 - static_cast<int>(std::floor((found->second - lowest) / kStep)), 1, 4);
   });
+}
+
+Colouring by_error(const Subgraph& graph, const Comparison& comparison, SubgraphId id, bool stale) {
+  std::map<OpId, double> own;
+  for (const OpComparison& op : comparison.ops) {
+    if (op.reference.subgraph == id && op.own.count() > 0) own[op.reference.op] = op.own.snr_db();
+  }
+  return by_snr(graph, std::move(own), "own SNR", "no error of its own", stale);
+}
+
+/// By what each op costs at the outputs with the precision that the plan gives it.
+Colouring by_sensitivity(const Subgraph& graph, const Sensitivity& measured, const Plan& plan,
+                         SubgraphId id) {
+  std::map<OpId, double> costs;
+  for (const SensitivityTable::Row& row : measured.table.rows) {
+    const auto* option = Sensitivity::option_for(row, plan.op(row.op).scheme);
+    if (row.op.subgraph == id && option != nullptr) costs[row.op.op] = option->snr_db();
+  }
+  return by_snr(graph, std::move(costs), "output SNR", "no cost, or not measured", false);
 }
 
 }  // namespace
@@ -133,6 +152,12 @@ Colouring make_colouring(const Snapshot& snapshot, const layout::Diagram& diagra
     return all_alike(graph, "add data and quantize to measure errors");
   }
   if (!snapshot.assessment) return all_alike(graph, "no plan yet");
+  if (by == ColourBy::kSensitivity) {
+    if (snapshot.sensitivity)
+      return by_sensitivity(graph, *snapshot.sensitivity, snapshot.assessment->plan, id);
+    return all_alike(graph, snapshot.samples ? "not measured yet; see Sensitivity"
+                                             : "add data to measure sensitivity");
+  }
   if (by == ColourBy::kRule) return by_rule(graph, *snapshot.assessment, id);
   return by_scheme(graph, snapshot.assessment->plan.subgraphs[id]);
 }

@@ -88,13 +88,16 @@ QLayout* GraphPanel::make_header() {
 void GraphPanel::set_colour_by(ColourBy by) {
   colour_by_ = by;
   std::vector<Choice> choices;
-  for (const char* name : {"op kind", "scheme", "rule", "size", "error"}) {
+  for (const char* name : {"op kind", "scheme", "rule", "size", "error", "sensitivity"}) {
     const auto each = static_cast<ColourBy>(choices.size());
     choices.push_back(
         {QString("Colour by ") + name, [=, this] { set_colour_by(each); }, each == by});
   }
   colours_->set_choices(std::move(choices));
-  if (snapshot().prepared) update_diagram();
+  if (!snapshot().prepared) return;
+  if (by == ColourBy::kSensitivity && snapshot().samples && !snapshot().sensitivity)
+    Q_EMIT sensitivity_needed();
+  update_diagram();
 }
 
 Stage GraphPanel::stage() const {
@@ -203,25 +206,31 @@ Selection GraphPanel::to_shown(const Selection& opened) const {
   for (const OpId op : graph.ops.ids()) {
     if (opened.contains(graph.ops[op].origin)) shown.ops.push_back(op);
   }
-  const auto tensor = std::ranges::find(graph.tensors, opened.tensor, &Tensor::origin);
-  if (opened.tensor.valid() && tensor != graph.tensors.end()) {
-    shown.tensor = TensorId(tensor - graph.tensors.begin());
+  std::vector<TensorId> tensors;
+  for (const TensorId origin : opened.tensors()) {
+    const auto tensor = std::ranges::find(graph.tensors, origin, &Tensor::origin);
+    if (tensor != graph.tensors.end()) tensors.emplace_back(tensor - graph.tensors.begin());
   }
-  return shown;
+  return tensors.empty() ? shown : Selection::of(opened.subgraph, tensors);
 }
 
 Selection GraphPanel::to_opened(const Selection& shown) const {
   if (diagram()->request.hide_unpacking) return shown;
   const Subgraph& graph = diagram()->subgraph();
   std::vector<OpId> ops;
-  TensorId tensor = shown.tensor;
+  std::vector<TensorId> tensors = shown.tensors();
   for (const OpId id : shown.ops) {
     const Op& op = graph.ops[id];
     if (op.origin.valid()) ops.push_back(op.origin);
     // An inserted op is explained by the instructions of the tensor that it converts.
-    if (!op.origin.valid() && shown.ops.size() == 1) tensor = op.input(0);
+    if (!op.origin.valid() && shown.ops.size() == 1) tensors = {op.input(0)};
   }
-  if (tensor.valid()) return Selection::of({shown.subgraph, graph.tensors[tensor].origin});
+  std::vector<TensorId> origins;
+  for (const TensorId tensor : tensors) {
+    const TensorId origin = tensor.valid() ? graph.tensors[tensor].origin : TensorId();
+    if (origin.valid() && std::ranges::count(origins, origin) == 0) origins.push_back(origin);
+  }
+  if (!origins.empty()) return Selection::of(shown.subgraph, origins);
   return Selection::of(shown.subgraph, std::move(ops));
 }
 

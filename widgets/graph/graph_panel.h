@@ -44,6 +44,8 @@ class GraphPanel : public Panel {
   void picked(const ql::ui::Selection& selection);
   /// The exported graph was asked for, and there is none for these settings.
   void outcome_needed();
+  /// The same for colours by sensitivity.
+  void sensitivity_needed();
 
  protected:
   void refresh(Changes changes) override;

@@ -82,7 +82,7 @@ void GraphView::set_trace(Trace trace) {
 void GraphView::mark_selection() {
   const layout::Diagram& diagram = *scene_.diagram;
   scene_.selected = scene_.nodes_of(selection_.ops);
-  scene_.selected_tensor = selection_.tensor;
+  scene_.selected_tensors = selection_.tensors();
   scene_.traced.clear();
   if (trace_ != Trace::kNone) {
     const bool upwards = trace_ == Trace::kAncestors;
@@ -205,6 +205,10 @@ void GraphView::click(const Hit& hit, bool toggling) {
     std::vector<OpId> ops;
     std::ranges::set_symmetric_difference(selection_.ops, clicked, std::back_inserter(ops));
     Q_EMIT selection_requested({subgraph, ops});
+  } else if (toggling && hit.tensor.valid()) {
+    std::vector<TensorId> tensors = selection_.tensors();
+    if (std::erase(tensors, hit.tensor) == 0) tensors.push_back(hit.tensor);
+    Q_EMIT selection_requested(Selection::of(subgraph, tensors));
   } else if (hit.tensor.valid()) {
     Q_EMIT selection_requested(Selection::of({subgraph, hit.tensor}));
   } else if (!toggling) {
@@ -281,7 +285,8 @@ void GraphView::mousePressEvent(QMouseEvent* event) {
   if (event->button() == Qt::RightButton) {
     // A menu on something already selected is about the whole selection.
     const Hit hit = hit_at(event->position());
-    if (hit != Hit() && !(scene_.selected.contains(hit.node) && scene_.selected[hit.node])) {
+    if (hit != Hit() && !scene_.is_selected(hit.tensor) &&
+        !(scene_.selected.contains(hit.node) && scene_.selected[hit.node])) {
       click({hit.node, hit.node.valid() ? scene_.diagram->nodes[hit.node].tensor : hit.tensor},
             false);
     }

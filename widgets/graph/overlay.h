@@ -8,7 +8,7 @@ namespace ql::ui {
 /// Which graph is drawn: the opened file, that with the plan over it, or the result.
 enum class Stage { kOriginal, kPlan, kExported };
 
-enum class ColourBy { kKind, kScheme, kRule, kSize, kError };
+enum class ColourBy { kKind, kScheme, kRule, kSize, kError, kSensitivity };
 
 /// The model whose diagram a stage needs. kExported needs an outcome.
 std::shared_ptr<const Model> model_at(const Snapshot& snapshot, Stage stage);

@@ -29,7 +29,7 @@ void paint_thin_lines(QPainter& painter, const Scene& scene, const Camera& camer
       line = {line.x1(), std::clamp(line.y1(), -1.0, view.bottom()), line.x1(),
               std::clamp(line.y2(), -1.0, view.bottom())};
     }
-    (stroke.net == scene.selected_tensor.value ? selected : lines).push_back(line);
+    (scene.is_selected(TensorId(stroke.net)) ? selected : lines).push_back(line);
   }
   painter.setPen(QPen(blend(colours.line, colours.canvas, 0.7), 0));
   painter.drawLines(lines);

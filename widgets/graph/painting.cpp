@@ -43,6 +43,8 @@ class DetailPainter {
             QRectF({}, camera.viewport).adjusted(-kLabelWidth * zoom_, -30, 40 * zoom_, 30))) {}
 
   void paint() {
+    for (const int32_t index : diagram_.frame_index.find(area_))
+      paint_frame(diagram_.frames[index]);
     std::vector<int32_t> strokes = diagram_.stroke_index.find(area_);
     std::stable_partition(strokes.begin(), strokes.end(), [&](int32_t index) {
       return !stands_out(TensorId(diagram_.layout.strokes[index].net));
@@ -55,7 +57,21 @@ class DetailPainter {
 
  private:
   bool stands_out(TensorId tensor) const {
-    return tensor.valid() && (tensor == scene_.selected_tensor || tensor == hovered_.tensor);
+    return tensor.valid() && (scene_.is_selected(tensor) || tensor == hovered_.tensor);
+  }
+
+  void paint_frame(const Diagram::Frame& frame) {
+    // Cut to what is in view, since a frame can be as long as the graph.
+    const QRectF box = to_qt(frame.box) & to_qt(area_).adjusted(-99, -99, 99, 99);
+    painter_.setPen(QPen(colours_.border, 1 / zoom_));
+    painter_.setBrush(blend(colours_.line, colours_.canvas, 0.06));
+    painter_.drawRect(box);
+    if (zoom_ < kSmallTextZoom) return;
+    const auto& scope = diagram_.scopes[frame.scope];
+    // It ends before the line that enters in the middle.
+    text(small_, colours_.faint_text, {frame.box.left + 7.0, frame.box.top + 12.5},
+         brief(diagram_.scopes.within(scope.parent, scope.path)), frame.box.width() / 2.0 - 14,
+         Qt::ElideMiddle);
   }
 
   bool is_faded(const layout::Stroke& stroke) const {
@@ -75,7 +91,7 @@ class DetailPainter {
 
   void paint_stroke(const layout::Stroke& stroke) {
     // Lines one pixel wide take the rasteriser's fast path.
-    const bool bold = stroke.net == scene_.selected_tensor.value;
+    const bool bold = scene_.is_selected(TensorId(stroke.net));
     painter_.setPen(QPen(line_colour(stroke), bold ? std::max(2.4, 2 / zoom_) : 1 / zoom_,
                          Qt::SolidLine, Qt::FlatCap));
     painter_.setRenderHint(QPainter::Antialiasing);
@@ -157,7 +173,7 @@ class DetailPainter {
     if (node.kind == Diagram::Node::kGroup) paint_group(node, box);
     if (node.kind == Diagram::Node::kOp) paint_op(id, box);
     if ((scene_.selected.contains(id) && scene_.selected[id]) ||
-        (terminal && node.tensor == scene_.selected_tensor)) {
+        (terminal && scene_.is_selected(node.tensor))) {
       painter_.setPen(QPen(colours_.accent, std::max(2.2, 1 / zoom_)));
       painter_.setBrush(Qt::NoBrush);
       painter_.drawRoundedRect(box, corner, corner);
@@ -204,8 +220,7 @@ class DetailPainter {
   }
 
   void paint_row(OpId op, const Diagram::Row& row, const QRectF& box) {
-    const bool selected = scene_.selected_tensor.valid() && (row.tensor == scene_.selected_tensor ||
-                                                             row.stored == scene_.selected_tensor);
+    const bool selected = scene_.is_selected(row.tensor) || scene_.is_selected(row.stored);
     if (selected || stands_out(row.tensor)) {
       painter_.fillRect(box.adjusted(1.5, 0, -1.5, 0),
                         blend(colours_.accent, colours_.surface, selected ? 0.25 : 0.1));

@@ -44,7 +44,7 @@ struct Overlay {
 struct Scene {
   std::shared_ptr<const layout::Diagram> diagram;
   std::shared_ptr<const Overlay> overlay;
-  TensorId selected_tensor;
+  std::vector<TensorId> selected_tensors;
   /// Each of these three is empty or has an entry per node.
   IdVector<layout::NodeId, bool> selected;
   IdVector<layout::NodeId, bool> highlighted;
@@ -55,6 +55,9 @@ struct Scene {
   void colour_nodes();
   IdVector<layout::NodeId, bool> nodes_of(const std::vector<OpId>& ops) const;
   QColor colour_of(layout::NodeId node) const;
+  bool is_selected(TensorId tensor) const {
+    return std::ranges::count(selected_tensors, tensor) > 0;
+  }
   bool faded(layout::NodeId node) const { return !traced.empty() && !traced[node]; }
 };
 

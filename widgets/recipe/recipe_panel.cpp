@@ -11,7 +11,7 @@
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 #include "widgets/recipe/scheme_choices.h"
-#include "widgets/recipe/settings_choices.h"
+#include "widgets/recipe/tensor_choices.h"
 
 namespace ql::ui {
 namespace {
@@ -34,7 +34,7 @@ std::vector<OpRef> edited_ops(const PreparedModel& model, const Selection& selec
   std::vector<OpRef> ops;
   ops.reserve(selection.ops.size());
   for (const OpId op : selection.ops) ops.push_back({selection.subgraph, op});
-  if (!selection.tensor.valid()) return ops;
+  if (!selection.tensor.valid() || !selection.more_tensors.empty()) return ops;
   const Connectivity& links = model.connectivity(selection.subgraph);
   if (!model.is_constant(selection.tensor_ref())) {
     const OpId producer = links.producer(selection.tensor);
@@ -54,10 +54,17 @@ void RecipePanel::refresh(Changes changes) {
   const std::vector<OpRef> ops = edited_ops(*snapshot().prepared, selection());
   if (!ops.empty() && !changes.plan && !changes.selection) return;
   sheet_->begin(!changes.selection);
-  if (ops.empty()) {
+  if (!selection().more_tensors.empty()) {
+    show_tensors();
+  } else if (ops.empty()) {
     show_whole_model();
   } else if (snapshot().assessment) {
     show_ops(ops);
+    if (selection().tensor.valid()) {
+      add_pin_fields(*sheet_, snapshot(), selection().tensor_ref());
+      add_ties(*sheet_, snapshot(), selection().tensor_ref(),
+               std::bind_front(&Panel::settings_requested, this));
+    }
   } else {
     sheet_->hint(snapshot().missing_plan().toHtmlEscaped());
   }
@@ -75,6 +82,20 @@ void RecipePanel::show_whole_model() {
   sheet_->hint(
       "Click an op on the graph to choose its scheme. Ctrl+click and Shift+drag select "
       "several, and a right click selects all of a type or a scope.");
+  add_ties(*sheet_, snapshot(), std::nullopt, request);
+}
+
+void RecipePanel::show_tensors() {
+  const SettingsRequest request = std::bind_front(&Panel::settings_requested, this);
+  QStringList names;
+  for (const TensorId tensor : selection().tensors()) names << tensor_title(subgraph(), tensor);
+  sheet_->title(shown(count_of(names.size(), "tensor")), names.join(", "));
+  const Choice tie = tie_choice(snapshot(), selection(), request);
+  if (!tie.current) {
+    sheet_->button(tie.text, tie.take)->setEnabled(tie.obstacle.isEmpty());
+    sheet_->hint((tie.obstacle.isEmpty() ? tie.help : tie.obstacle).toHtmlEscaped() + '.');
+  }
+  add_ties(*sheet_, snapshot(), selection().tensor_ref(), request);
 }
 
 void RecipePanel::show_ops(const std::vector<OpRef>& ops) {

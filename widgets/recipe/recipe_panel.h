@@ -20,6 +20,7 @@ class RecipePanel : public Panel {
   using Fields = std::vector<std::pair<QString, std::vector<Choice>>>;
 
   void show_whole_model();
+  void show_tensors();
   void show_ops(const std::vector<OpRef>& ops);
   void show_rules(OpRef op);
   void add_buttons(const std::vector<Choice>& choices);

@@ -36,6 +36,8 @@ std::vector<Choice> preset_choices(const Settings& settings, const SettingsReque
     choices.push_back(setting(settings, request, &Settings::recipe, preset.recipe, name,
                               "Use " + name, capitalised(shown(preset.summary))));
   }
+  choices.push_back(setting(settings, request, &Settings::recipe, Recipe(), "none",
+                            "Quantize nothing", "Leave the model as it is"));
   if (std::ranges::any_of(choices, &Choice::current)) return choices;
   std::string own = preset_name(settings.recipe);
   if (own.empty()) own = "custom, " + count_of(std::ssize(settings.recipe.rules), "rule");
