@@ -15,6 +15,14 @@ namespace {
 /// Naming an op in a rule takes a look at every other, which for more ops than this is felt.
 constexpr size_t kMostOpsEditedAtOnce = 20'000;
 
+/// The graph has to be that of the model which is quantized, so a recipe's pruning becomes a pass.
+constexpr auto kPruningPass = "prune-channels";
+
+void prune_by_pass(Project& part) {
+  if (std::exchange(part.settings.recipe.prune_channels, false))
+    part.passes.push_back({kPruningPass});
+}
+
 /// Gives each model of a bundle the recipe that a preset or a file has for it, if any.
 void use_recipes(Project& project, const std::string& preset_or_path) {
   const Bundle bundle = bundle_of(project);
@@ -73,6 +81,8 @@ Project project_for(const OpenRequest& request) {
         load_recipe(request.recipe.empty() ? "static_wi8_ai8" : request.recipe);
   }
   for (const auto& data : request.data) project.data.push_back({std::filesystem::absolute(data)});
+  prune_by_pass(project);
+  for (Project& other : project.other_models) prune_by_pass(other);
   return project;
 }
 
@@ -199,8 +209,10 @@ void Document::set_data(const std::vector<DataSource>& data, const QString& desc
 }
 
 void Document::change_to(Project project, const QString& description) {
+  const bool prunes = std::exchange(project.settings.recipe.prune_channels, false);
   if (project != project_)
     push({std::move(project), snapshot_.prepared, snapshot_.pass_bytes}, description);
+  if (prunes) apply_pass({kPruningPass});
 }
 
 void Document::push(State state, const QString& description) {

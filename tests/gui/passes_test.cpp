@@ -1,6 +1,8 @@
 #include <QtWidgets>
 
 #include "core/pipeline/optimize.h"
+#include "core/recipe/recipe_json.h"
+#include "core/support/output_file.h"
 #include "tests/gui/models.h"
 #include "tests/gui/user.h"
 
@@ -73,6 +75,22 @@ TEST_F(Passes, AQuantizedModelIsMadeFloatAndCalibratedAnew) {
   EXPECT_EQ(summary().static_ops, op_count());
   EXPECT_GT(snapshot().comparison->top1.value_or(0), 0.95);
   expect_the_project_to_repeat_the_export();
+}
+
+TEST_F(Passes, ARecipeThatPrunesChannelsRunsThatPass) {
+  std::filesystem::copy_file(project_path("resources/example/digits.tflite"), "digits.tflite");
+  Recipe recipe = load_recipe("dynamic_wi8_afp32");
+  recipe.prune_channels = true;
+  write_file("pruning.json", format_recipe(recipe));
+  open("digits.tflite");
+  command("Model", "Load a recipe");
+  answer_file_dialog("pruning.json");
+  EXPECT_TRUE(window->document().project().passes == std::vector<PassStep>{{"prune-channels"}});
+  export_to("window.tflite");
+  ASSERT_EQ(
+      run_command("quantloupe-cli quantize digits.tflite --recipe pruning.json -o typed.tflite"),
+      0);
+  EXPECT_TRUE(contents_of("window.tflite") == contents_of("typed.tflite"));
 }
 
 }  // namespace

@@ -7,14 +7,17 @@ const SensitivityTable::Option* Sensitivity::option_for(const SensitivityTable::
   const auto bits = [](const std::optional<TensorConfig>& config) {
     return config ? config->bits : 0;
   };
+  const SensitivityTable::Option* found = nullptr;
   for (const SensitivityTable::Option& option : row.options) {
-    if (option.scheme.mode() == scheme.mode() &&
-        bits(option.scheme.activations) == bits(scheme.activations) &&
-        (!scheme.weights || bits(option.scheme.weights) == bits(scheme.weights))) {
-      return &option;
+    if (option.scheme.mode() != scheme.mode() ||
+        bits(option.scheme.activations) != bits(scheme.activations) ||
+        (scheme.weights && bits(option.scheme.weights) != bits(scheme.weights))) {
+      continue;
     }
+    found = &option;
+    if (scheme.weights && option.scheme.weights->granularity == scheme.weights->granularity) break;
   }
-  return nullptr;
+  return found;
 }
 
 Settings Tuning::settings_at(size_t point) const {

@@ -9,7 +9,8 @@ struct Sensitivity {
   Settings settings;
   SensitivityTable table;
 
-  /// The option with the widths of `scheme`; null if that was not measured.
+  /// The option with the widths of `scheme`, and if possible its granularity; null if there is
+  /// none.
   static const SensitivityTable::Option* option_for(const SensitivityTable::Row& row,
                                                     const Scheme& scheme);
 };

@@ -4,6 +4,7 @@
 #include <QHeaderView>
 #include <QLabel>
 #include <QPushButton>
+#include <ranges>
 
 #include "core/layout/scopes.h"
 #include "core/support/text.h"
@@ -17,8 +18,9 @@ namespace {
 
 enum SensitivityColumn { kLabel, kNarrow, kNarrow16, kUsual, kUsual16, kOpName };
 
+/// Of two with the same widths it is the later, which has the recipe's granularity.
 const SensitivityTable::Option* option_in(const SensitivityTable::Row& row, int column) {
-  for (const SensitivityTable::Option& option : row.options) {
+  for (const SensitivityTable::Option& option : std::views::reverse(row.options)) {
     const Scheme& scheme = option.scheme;
     const bool narrow = scheme.weights && scheme.weights->bits < 8;
     const bool wide = scheme.activations && scheme.activations->bits == 16;

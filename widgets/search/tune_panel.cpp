@@ -33,13 +33,14 @@ QString point_figures(const Tuning& tuning, size_t index) {
     if (trial->top1_drop)
       parts << shown(fmt::format("top-1 {:+.2f} points", 0 - *trial->top1_drop));
   }
-  parts << shown(format_bytes(point.ram_bytes)) + " of activations";
+  parts << shown(format_bytes(trial != nullptr ? trial->ram_bytes : point.ram_bytes)) +
+               " of activations";
   return parts.join(", ");
 }
 
 QString missed_goal(const Tuning& tuning) {
   const TuneGoal& goal = tuning.goal;
-  if (goal.most_ram > 0 && tuning.front[tuning.chosen.point].ram_bytes > goal.most_ram)
+  if (goal.most_ram > 0 && tuning.chosen.ram_bytes > goal.most_ram)
     return "No recipe keeps the activations within " + shown(format_bytes(goal.most_ram));
   if (goal.most_bytes > 0) return "No recipe fits into " + shown(format_bytes(goal.most_bytes));
   if (goal.least_snr_db) return "No recipe reaches " + number(*goal.least_snr_db) + " dB";
