@@ -34,7 +34,7 @@ FrontPlot::FrontPlot() : plot_(new Plot) {
   plot_->yAxis->ticker()->setTickCount(4);
   plot_->legend->setFillOrder(QCPLegend::foColumnsFirst);
   plot_->legend->setMargins({2, 0, 2, 0});
-  plot_->legend->setIconSize(14, 12);
+  plot_->legend->setIconSize(16, 16);
   plot_->legend->setVisible(true);
   plot_->axisRect()->insetLayout()->setInsetAlignment(0, Qt::AlignBottom | Qt::AlignRight);
   plot_->axisRect()->insetLayout()->setMargins({0, 0, 0, 3});
