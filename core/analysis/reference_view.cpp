@@ -61,8 +61,10 @@ ReferenceView::ReferenceView(const Program& reference, const Program& quantized,
           reference.model().tensor(theirs).type != DataType::FLOAT32) {
         continue;
       }
-      if (graph.tensors[tensor].name ==
-          reference.model().tensor(theirs).name + std::string(kEqualisedSuffix))
+      // An export that strips names leaves the suffix alone.
+      const std::string& name = graph.tensors[tensor].name;
+      if (name == kEqualisedSuffix ||
+          name == reference.model().tensor(theirs).name + std::string(kEqualisedSuffix))
         rescaled_[{id, tensor}] = theirs;
       const Range kept = trimmed_to(graph, links, tensor);
       if (std::isfinite(kept.min) || std::isfinite(kept.max)) changes_[theirs].kept = kept;

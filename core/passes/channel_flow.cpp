@@ -14,9 +14,13 @@ namespace {
 constexpr double kSumSlack = 0.05;
 constexpr double kCurveSlack = 0.499;
 
+/// A longer last axis is not followed, which bounds the memory that a file can make us take.
+constexpr int32_t kMostChannels = 1 << 20;
+
 bool has_channels(const Tensor& tensor) {
-  if (tensor.shape.empty() || tensor.elements() == 0 || tensor.is_variable ||
-      tensor.declared_shape().size() != tensor.shape.size() || tensor.declared_shape().back() < 0) {
+  if (tensor.shape.empty() || tensor.shape.back() > kMostChannels || tensor.elements() == 0 ||
+      tensor.is_variable || tensor.declared_shape().size() != tensor.shape.size() ||
+      tensor.declared_shape().back() < 0) {
     return false;
   }
   if (!tensor.is_quantized()) return tensor.type == DataType::FLOAT32;

@@ -11,6 +11,7 @@ namespace {
 
 constexpr int kWeights = 1;
 constexpr int kBias = 2;
+constexpr int64_t kLongestStep = 1024;
 
 /// Training leaves a dead filter tiny weights rather than zeros. A term counts as nothing if it is
 /// this small beside both the rest of its row and the layer's loudest row: below what float32
@@ -24,8 +25,11 @@ std::set<std::pair<int64_t, int64_t>> tap_ranges(const WindowAxis& declared, boo
   if (padding == schema::Padding::VALID) return {{0, declared.filter}};
   std::set<std::pair<int64_t, int64_t>> ranges;
   const int64_t enough = declared.filter * declared.dilation + 2 * declared.stride;
-  for (int64_t length = open ? 1 : declared.input; length <= (open ? enough : declared.input);
-       ++length) {
+  // Beyond that, only the remainder by the stride changes the borders.
+  const int64_t longest = open ? enough
+                               : declared.input - std::max<int64_t>(declared.input - enough, 0) /
+                                                      declared.stride * declared.stride;
+  for (int64_t length = open ? 1 : longest; length <= longest; ++length) {
     const WindowAxis axis =
         WindowAxis::sliding(length, declared.filter, declared.stride, declared.dilation, padding);
     for (int64_t position = 0; position < axis.output; ++position)
@@ -80,6 +84,12 @@ std::string_view PrunableLayer::obstacle(Rewrite& rewrite, OpRef ref) {
   if (!shapes_fit(op, tensor(op.inputs[0]).shape, rewrite[weights].shape, rows) ||
       (bias.tensor.valid() && rewrite[bias].shape != Shape{rows})) {
     return "its weights are in groups, or not laid out by channels";
+  }
+  for (const char* field : {"stride_w", "stride_h", "dilation_w_factor", "dilation_h_factor"}) {
+    if (op.code != OpCode::FULLY_CONNECTED &&
+        (op.options.integer(field) < 1 || op.options.integer(field) > kLongestStep)) {
+      return "its strides or dilations are out of range";
+    }
   }
   const Quantization& scales = rewrite[weights].quantization;
   if (scales.per_channel() && scales.axis != (op.code == OpCode::DEPTHWISE_CONV_2D ? 3 : 0))

@@ -4,6 +4,7 @@
 
 #include "core/format/c_array.h"
 #include "core/format/tflite.h"
+#include "core/plan/refinement.h"
 #include "core/support/error.h"
 #include "core/support/input_file.h"
 #include "core/support/output_file.h"
@@ -27,7 +28,10 @@ Model as_exported(Model model, const ExportOptions& options) {
       for (const TensorId port : graph.outputs) ports.insert({id, port});
     }
     for (const TensorId tensor : graph.tensors.ids()) {
-      if (!ports.contains({id, tensor})) graph.tensors[tensor].name.clear();
+      if (ports.contains({id, tensor})) continue;
+      // Comparing needs this mark, and with its padding an empty name is just as long.
+      std::string& name = graph.tensors[tensor].name;
+      name = name.ends_with(kEqualisedSuffix) ? kEqualisedSuffix : "";
     }
   }
   return model;

@@ -117,7 +117,7 @@ def test_stripped_names_leave_ports_and_signatures(bulging, tmp_path):
     named = quantized(bulging, IMAGES, "--target", "ethos-u").rename(tmp_path / "named.tflite")
     out = quantized(bulging, IMAGES, "--target", "ethos-u", "--strip-names")
     graph = graphs.load(out).subgraphs[0]
-    assert {i for i, tensor in enumerate(graph.tensors) if tensor.name} == {
+    assert {i for i, tensor in enumerate(graph.tensors) if tensor.name not in (b"", b"_eq")} == {
         *graph.inputs,
         *graph.outputs,
     }
@@ -132,6 +132,22 @@ def test_stripped_names_leave_ports_and_signatures(bulging, tmp_path):
     assert litert.isolated(lambda: by_signature(out) == by_signature(named))
     assert np.array_equal(*(embedded.run_micro(path, [image]) for path in (named, out)))
     assert embedded.vela_cpu_ops(out) == embedded.vela_cpu_ops(named) == []
+
+
+def test_compare_finds_the_same_errors_without_names(tmp_path):
+    g, factors = Net(), np.geomspace(0.01, 1, 8)
+    x, table = g.input([1, 12, 12, 3]), options("Conv2D", strideW=1, strideH=1)
+    for weights in (normal(2, 8, 3) * factors[:, None], normal(3, 8, 8) / factors):
+        operands = g.operands(x, weights[:, None, None], np.zeros(8))
+        x = g.op("CONV_2D", operands, [1, 12, 12, 8], table)
+    path = g.finish(x).save(tmp_path / "model.tflite")
+    errors = []
+    for arguments in ([], ["--strip-names"]):
+        out = quantized(path, IMAGES, *arguments)
+        report = cli_json("compare", path, out, "--data", path.with_suffix(".npz"))
+        errors.append([op["own"] for op in report["ops"]])
+    assert any(tensor.name == b"_eq" for tensor in graphs.load(out).subgraphs[0].tensors)
+    assert len(errors[0]) == 2 and errors[0] == errors[1]
 
 
 def test_tune_counts_the_file_that_it_writes(tmp_path, out):
