@@ -363,7 +363,7 @@ void Document::export_files(const ExportFiles& files) {
         const uint64_t bytes =
             bundle
                 ? export_whole_bundle(project, *bundle, state, files.model, inputs, progress)
-                : export_model(*state.prepared, outcome.quantized, files.model, inputs, progress);
+                : export_model(*state.prepared, outcome.quantized, files.model, inputs, progress, files.options());
         if (files.with_recipe) write_file(files.recipe(), format_recipe(outcome.settings.recipe));
         if (files.with_report) {
           // The one on show may still be of the plan before the guards.

@@ -8,20 +8,24 @@
 class QCheckBox;
 class QLabel;
 class QLineEdit;
+class QSpinBox;
 
 namespace ql::ui {
 
 class ChoiceBox;
 class Sheet;
 
-/// The files that an export writes. The recipe and the report go beside the model.
+/// The files that an export writes. The recipe, the report and the C array go beside the model.
 struct ExportFiles {
   std::filesystem::path model;
   bool with_recipe = false;
   bool with_report = false;
+  bool with_c_array = false;
+  bool strip_names = false;
 
   std::filesystem::path recipe() const;
   std::filesystem::path report() const;
+  ExportOptions options() const;
 };
 
 /// The last look before writing: the interface's types, the target, what checking the result
@@ -57,6 +61,9 @@ class ExportDialog : public QDialog {
   QLineEdit* path_;
   QCheckBox* recipe_;
   QCheckBox* report_;
+  QCheckBox* c_array_;
+  QCheckBox* strip_names_;
+  QSpinBox* ram_;
   QLineEdit* command_;
   QLabel* note_;
   QPushButton* export_;

@@ -2,6 +2,7 @@
 
 #include "core/layout/scopes.h"
 #include "core/recipe/recipe_json.h"
+#include "widgets/common/footprint.h"
 #include "widgets/common/wording.h"
 #include "widgets/lists/problems_panel.h"
 
@@ -64,6 +65,8 @@ std::string html_report(const Snapshot& snapshot,
   const QString title = "Quantization of " + escaped(model.path().filename().string());
   QString html = kReportHead + ("<title>" + title + "</title>\n<h1>" + title + "</h1>\n<table>");
   for (const auto& [label, value] : facts) html += table_row({label.toHtmlEscaped(), value});
+  const Quantized& exported = snapshot.outcome->quantized;
+  html += table_row({"Memory", memory_figure(model, exported.model, exported.memory, nullptr)});
   html += "</table>\n";
   QStringList problems;
   for (const Problem& problem : problems_of(snapshot))

@@ -1,7 +1,9 @@
+#include "core/analysis/file_shares.h"
 #include "core/data/entry_points.h"
 #include "core/layout/scopes.h"
 #include "core/support/input_file.h"
 #include "core/support/text.h"
+#include "widgets/common/footprint.h"
 #include "widgets/common/op_facts.h"
 #include "widgets/common/sheet.h"
 #include "widgets/common/wording.h"
@@ -79,9 +81,31 @@ void add_largest_scopes(Sheet& sheet, const Model& model, SubgraphId id, const S
   add_tally(sheet, "Largest scopes", lines);
 }
 
+/// Of the model and, beside it, of the export once there is one.
+void add_footprint(Sheet& sheet, const Snapshot& snapshot) {
+  const Model& model = snapshot.model();
+  const Outcome* outcome = snapshot.fresh_outcome();
+  Facts lines;
+  const uint64_t bytes = model.file ? model.file->size() + snapshot.pass_bytes : 0;
+  for (const FileShare& share : file_shares(model, bytes))
+    lines.emplace_back(escaped(share.title), escaped(format_bytes(share.bytes)));
+  Facts memory = {{"Original", memory_figure(model, model, activation_memory(model), &sheet)}};
+  if (outcome != nullptr) {
+    const Quantized& exported = outcome->quantized;
+    const auto shares = file_shares(exported.model, outcome->bytes);
+    for (size_t i = 0; i < shares.size(); ++i)
+      lines[i].second += " → " + escaped(format_bytes(shares[i].bytes));
+    memory.emplace_back("Exported", memory_figure(model, exported.model, exported.memory, &sheet));
+  }
+  add_tally(sheet, "Size", lines);
+  sheet.heading("Activation memory");
+  sheet.facts(memory);
+}
+
 }  // namespace
 
-void describe_model(Sheet& sheet, const Model& model, SubgraphId id, const Select& select) {
+void describe_model(Sheet& sheet, const Snapshot& snapshot, SubgraphId id, const Select& select) {
+  const Model& model = snapshot.model();
   int64_t ops = 0;
   double products = 0;
   for (const Subgraph& graph : model.subgraphs) {
@@ -98,6 +122,7 @@ void describe_model(Sheet& sheet, const Model& model, SubgraphId id, const Selec
   const std::vector<EntryPoint> entries = entry_points(model);
   for (size_t i = 0; i < std::min(entries.size(), kMostScopes); ++i)
     add_interface(sheet, model, entries[i]);
+  add_footprint(sheet, snapshot);
   add_op_counts(sheet, model.subgraphs[id], id, select);
   add_largest_scopes(sheet, model, id, select);
 

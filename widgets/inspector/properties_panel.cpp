@@ -44,8 +44,13 @@ Facts work_of(const PreparedModel& prepared, const Selection& selection) {
 PropertiesPanel::PropertiesPanel() : Panel("Properties"), sheet_(fill_with_sheet()) {}
 
 void PropertiesPanel::refresh(Changes changes) {
-  // The model's own page takes a pass over every op, and no edit changes it.
-  if (selection().empty() && !changes.selection && !changes.theme) return;
+  // The model's own page takes a pass over every op, and only another export changes it.
+  const Outcome* outcome = snapshot().fresh_outcome();
+  const bool same_export = described_export_ == (outcome != nullptr) &&
+                           (outcome == nullptr || described_.lock().get() == outcome);
+  if (selection().empty() && same_export && !changes.selection && !changes.theme) return;
+  described_ = snapshot().outcome;
+  described_export_ = outcome != nullptr;
   sheet_->begin(!changes.selection);
   if (selection().tensor.valid()) {
     show_tensor(selection().tensor_ref());
@@ -54,7 +59,7 @@ void PropertiesPanel::refresh(Changes changes) {
   } else if (!selection().ops.empty()) {
     show_ops();
   } else {
-    describe_model(*sheet_, model(), selection().subgraph,
+    describe_model(*sheet_, snapshot(), selection().subgraph,
                    std::bind_front(&Panel::selection_requested, this));
   }
   sheet_->finish();

@@ -23,10 +23,13 @@ class PropertiesPanel : public Panel {
   QString op_link(OpId op);
 
   Sheet* sheet_;
+  /// The export that the model's page last described.
+  std::weak_ptr<const Outcome> described_;
+  bool described_export_ = false;
 };
 
 /// Writes the page about a whole model. `select` takes the ops of a type or scope in `subgraph`.
-void describe_model(Sheet& sheet, const Model& model, SubgraphId subgraph,
+void describe_model(Sheet& sheet, const Snapshot& snapshot, SubgraphId subgraph,
                     const std::function<void(const Selection&)>& select);
 
 /// For an integer dense or convolution op, writes how its sums are formed and rescaled.
