@@ -16,8 +16,6 @@ namespace {
 constexpr size_t kMostOpsEditedAtOnce = 20'000;
 
 /// The graph has to be that of the model which is quantized, so a recipe's pruning becomes a pass.
-constexpr auto kPruningPass = "prune-channels";
-
 void prune_by_pass(Project& part) {
   if (std::exchange(part.settings.recipe.prune_channels, false))
     part.passes.push_back({kPruningPass});
@@ -242,6 +240,7 @@ void Document::adopt(State state) {
 }
 
 void Document::load_samples() {
+  waiting_goal_.reset();
   calibrating_.cancel();
   for (Job* job : {&comparing_, &measuring_, &tuning_}) job->cancel();
   snapshot_ = {snapshot_.prepared, snapshot_.pass_bytes, snapshot_.settings, snapshot_.assessment,
@@ -266,6 +265,8 @@ void Document::calibrate() {
     snapshot_.calibrating = partial;
     if (!partial) plan();
     if (!partial && std::exchange(quantize_waits_, false)) start_quantizing();
+    if (const auto goal = partial ? std::nullopt : std::exchange(waiting_goal_, {}))
+      start_tuning(*goal);
     Q_EMIT changed();
   };
   calibrating_.start(
@@ -361,9 +362,9 @@ void Document::export_files(const ExportFiles& files) {
         if (files.with_report) refuse_to_overwrite(files.report(), inputs);
         const Outcome& outcome = *state.outcome;
         const uint64_t bytes =
-            bundle
-                ? export_whole_bundle(project, *bundle, state, files.model, inputs, progress)
-                : export_model(*state.prepared, outcome.quantized, files.model, inputs, progress, files.options());
+            bundle ? export_whole_bundle(project, *bundle, state, files.model, inputs, progress)
+                   : export_model(*state.prepared, outcome.quantized, files.model, inputs, progress,
+                                  files.options());
         if (files.with_recipe) write_file(files.recipe(), format_recipe(outcome.settings.recipe));
         if (files.with_report) {
           // The one on show may still be of the plan before the guards.

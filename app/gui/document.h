@@ -28,6 +28,9 @@ struct OpenRequest {
 /// Reads the project, or makes one for a model. Throws Error.
 Project project_for(const OpenRequest& request);
 
+/// The pass that Tune tries first, and that a recipe's `prune_channels` stands for.
+constexpr auto kPruningPass = "prune-channels";
+
 /// The open project with its undo stack, its selection, and the jobs that keep the snapshot up to
 /// date with it:
 ///
@@ -71,11 +74,12 @@ class Document : public QObject {
   /// Refuses data that does not fit the model, and then changes nothing.
   void set_data(const std::vector<DataSource>& data, const QString& description);
   /// The recipe stays with the ops and tensors that it was about.
-  void apply_pass(const PassStep& step);
+  void apply_pass(const PassStep& step) { apply_pass_then(step, {}); }
 
   void quantize();
   void measure_sensitivity();
-  /// A recipe that meets the goal is put to use, as one undo step.
+  /// A recipe that meets the goal is put to use, as one undo step. If the model has dead channels,
+  /// the pass that removes them runs first, as another.
   void tune(const TuneGoal& goal);
   /// Writes the fresh outcome.
   void export_files(const ExportFiles& files);
@@ -118,7 +122,9 @@ class Document : public QObject {
   void load_samples();
   void calibrate();
   void plan();
+  void apply_pass_then(const PassStep& step, const std::function<void()>& then);
   void start_quantizing();
+  void start_tuning(const TuneGoal& goal);
   void compare();
 
   Project project_;
@@ -130,6 +136,8 @@ class Document : public QObject {
   QString quantize_fault_;
   /// Quantize was asked for while the data was still on its way.
   bool quantize_waits_ = false;
+  /// Tune goes on with this once the pruned model has been calibrated.
+  std::optional<TuneGoal> waiting_goal_;
   /// Of a model so large that finding an edit's rules is a job, and whether Quantize follows them.
   std::deque<RecipeEdit> waiting_edits_;
   bool quantize_after_edits_ = false;

@@ -21,7 +21,7 @@ Document::State Document::load(Project project) {
   return {std::move(project), std::move(prepared), bytes};
 }
 
-void Document::apply_pass(const PassStep& step) {
+void Document::apply_pass_then(const PassStep& step, const std::function<void()>& then) {
   rewriting_.start(
       [step, project = project_, before = snapshot_.prepared](Progress& progress) mutable {
         progress.begin("Running " + step.name, 1);
@@ -31,10 +31,11 @@ void Document::apply_pass(const PassStep& step) {
         const int64_t bytes = bytes_added_to_file(after);
         return State{std::move(project), prepare_rewritten(std::move(after)), bytes};
       },
-      [this, step, before = project_](State state) {
+      [this, step, then, before = project_](State state) {
         // An edit that was made meanwhile has to be carried over too.
-        if (project_ != before) return apply_pass(step);
+        if (project_ != before) return apply_pass_then(step, then);
         push(std::move(state), "Run " + shown(step.name));
+        if (then) then();
       });
 }
 

@@ -28,6 +28,19 @@ void Document::measure_sensitivity() {
 }
 
 void Document::tune(const TuneGoal& goal) {
+  if (!snapshot_.samples) return start_tuning(goal);
+  tuning_.start(
+      [model = snapshot_.prepared](Progress& progress) {
+        progress.begin("Looking for dead channels", 1);
+        return std::ranges::any_of(prune_channels(model->model()).notes, &PassNote::changed);
+      },
+      [this, goal](bool dead) {
+        if (!dead) return start_tuning(goal);
+        apply_pass_then({kPruningPass}, [this, goal] { waiting_goal_ = goal; });
+      });
+}
+
+void Document::start_tuning(const TuneGoal& goal) {
   struct Found {
     std::shared_ptr<const Sensitivity> sensitivity;
     std::shared_ptr<const Tuning> tuning;

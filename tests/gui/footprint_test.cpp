@@ -55,5 +55,29 @@ TEST_F(Footprint, TheExportsCommandWritesTheSameArray) {
   EXPECT_TRUE(contents_of("tiny.tflite") == model && contents_of("tiny.cc") == source);
 }
 
+TEST_F(Footprint, TunePrunesFirstAsTheCommandLineDoes) {
+  Model model = read_tflite(project_path("resources/example/digits.tflite"));
+  const Subgraph& graph = model.subgraphs.front();
+  Buffer& stored = model.buffers[graph.tensors[graph.ops[OpId(6)].inputs[1]].buffer];
+  std::vector<float> weights = stored.read_all<float>();
+  std::fill_n(weights.begin(), weights.size() / 2, 0.0F);
+  stored = Buffer::of(weights);
+  save_model(model, "dead.tflite");
+  std::filesystem::copy_file(project_path("resources/example/digits.npz"), "digits.npz");
+  open("dead.tflite");
+  add_data("digits.npz");
+  click_tab("Tune");
+  choose("Goal", "Size");
+  fill("Limit", "16");
+  click("Tune");
+  EXPECT_THAT(text_of("Verdict"), Says("Goal met"));
+  EXPECT_TRUE(window->document().project().passes == std::vector<PassStep>{{"prune-channels"}});
+  export_to("window.tflite");
+  ASSERT_EQ(run_command("quantloupe-cli tune dead.tflite --recipe static_wi8_ai8 --data digits.npz "
+                        "--max-bytes 16384 -o typed.tflite"),
+            0);
+  EXPECT_TRUE(contents_of("window.tflite") == contents_of("typed.tflite"));
+}
+
 }  // namespace
 }  // namespace ql::test

@@ -215,8 +215,8 @@ ExportDialog::ExportDialog(const ExportFiles& suggestion, QWidget* parent)
 
 ExportFiles ExportDialog::files() const {
   const bool one_model = !project_.whole_bundle;
-  return {to_path(path_->text()), recipe_->isChecked(), report_->isChecked(), one_model && c_array_->isChecked(),
-          one_model && strip_names_->isChecked()};
+  return {to_path(path_->text()), recipe_->isChecked(), report_->isChecked(),
+          one_model && c_array_->isChecked(), one_model && strip_names_->isChecked()};
 }
 
 void ExportDialog::present(const Snapshot& snapshot, const Project& project,
