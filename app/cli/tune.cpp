@@ -28,11 +28,11 @@ TuneGoal goal_of(const TuneArguments& arguments) {
   const auto given = [](double value) {
     return std::isnan(value) ? std::nullopt : std::optional(value);
   };
-  const TuneGoal goal = {.most_bytes = byte_limit(arguments.most_bytes, "--max-bytes"),
-                         .least_snr_db = given(arguments.least_snr),
-                         .most_top1_drop = given(arguments.most_drop),
-                         .prune = !arguments.no_prune,
-                         .exporting = arguments.exporting};
+  TuneGoal goal = {.most_bytes = byte_limit(arguments.most_bytes, "--max-bytes"),
+                   .least_snr_db = given(arguments.least_snr),
+                   .most_top1_drop = given(arguments.most_drop),
+                   .prune = !arguments.no_prune,
+                   .exporting = arguments.exporting};
   if ((goal.most_bytes > 0) == (goal.least_snr_db || goal.most_top1_drop))
     throw UsageError("give either --max-bytes, or --min-snr or --max-top1-drop");
   return goal;
