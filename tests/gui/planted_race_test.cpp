@@ -26,7 +26,8 @@ TEST_F(PlantedRace, DISABLED_BetweenPiecesOfALoop) {
 
 TEST_F(PlantedRace, DISABLED_BetweenAJobAndTheWindow) {
   ui::Job job;
-  int shared = 0;
+  // The sanitizer remembers few accesses to each word, so the flag must not share this one.
+  int64_t shared = 0;
   std::atomic<bool> written = false;
   job.start(
       [&](Progress& progress) {
@@ -37,7 +38,8 @@ TEST_F(PlantedRace, DISABLED_BetweenAJobAndTheWindow) {
       },
       [](int) {});
   while (!written.load(std::memory_order_relaxed)) std::this_thread::yield();
-  EXPECT_EQ(shared, 1);
+  const int64_t seen = shared;
+  EXPECT_EQ(seen, 1);
 }
 
 }  // namespace
