@@ -67,6 +67,7 @@ class Document::Change : public QUndoCommand {
 };
 
 Project project_for(const OpenRequest& request) {
+  if (request.kept) return *request.kept;
   const bool is_project = is_project_path(request.path);
   const std::filesystem::path path = std::filesystem::absolute(request.path);
   Project project = is_project        ? read_project(request.path)
@@ -132,7 +133,8 @@ void Document::open(const OpenRequest& request) {
         bundle_ = std::move(read.second);
         undo_.clear();
         adopt(std::move(read.first));
-        if (request.recovering || (saved && (!request.recipe.empty() || !request.data.empty()))) {
+        if (request.recovering || request.unsaved ||
+            (saved && (!request.recipe.empty() || !request.data.empty()))) {
           undo_.resetClean();
         }
         Q_EMIT opened(request.recovering ? project_.model
@@ -195,9 +197,8 @@ void Document::set_data(const std::vector<DataSource>& data, const QString& desc
     return std::ranges::count(project_.data, source) == 0;
   });
   checking_.start(
-      [model = snapshot_.prepared, data, adds](Progress& progress) {
-        progress.begin("Reading the data", 1);
-        return adds ? load_data(model->model(), data).size() : 0;
+      [=, this, model = snapshot_.prepared](Progress& progress) {
+        return adds ? read_data(model->model(), data, description, progress).size() : 0;
       },
       [=, this](int64_t) {
         Project project = project_;
@@ -239,6 +240,19 @@ void Document::adopt(State state) {
   Q_EMIT changed();
 }
 
+Samples Document::read_data(const Model& model, const std::vector<DataSource>& data,
+                            const QString& description, Progress& progress) {
+  progress.begin("Reading the data", 1);
+  try {
+    return load_data(model, data);
+  } catch (const DataQuestion& question) {
+    progress.check();
+    QMetaObject::invokeMethod(this, [=, this] { Q_EMIT asked(question, data, description); });
+    // Without the advice, which is for the command line.
+    throw FileError(question.path(), question.details().doubt);
+  }
+}
+
 void Document::load_samples() {
   waiting_goal_.reset();
   calibrating_.cancel();
@@ -248,11 +262,13 @@ void Document::load_samples() {
   if (project_.data.empty()) return;
   snapshot_.calibrating = true;
   calibrating_.start(
-      [model = snapshot_.prepared, data = project_.data](Progress& progress) {
-        progress.begin("Reading the data", 1);
-        return std::make_shared<const Samples>(load_data(model->model(), data));
+      [this, model = snapshot_.prepared, data = project_.data](Progress& progress) {
+        return std::make_shared<const Samples>(
+            read_data(model->model(), data, "Say how the data is read", progress));
       },
       [this](std::shared_ptr<const Samples> samples) {
+        if (const auto notes = samples->notes(); !notes.empty())
+          Q_EMIT noted(shown(fmt::to_string(fmt::join(notes, "; "))));
         snapshot_.samples = std::move(samples);
         calibrate();
         Q_EMIT changed();

@@ -23,6 +23,9 @@ struct OpenRequest {
   bool quantize = false;
   /// `path` is a recovery file, and no place to save to.
   bool recovering = false;
+  /// To read only the model again: the project as it is now, and whether that has unsaved edits.
+  std::optional<Project> kept;
+  bool unsaved = false;
 };
 
 /// Reads the project, or makes one for a model. Throws Error.
@@ -94,6 +97,11 @@ class Document : public QObject {
   void changed();
   void failed(const QString& cause);
   void wrote(const QString& message);
+  /// `data` was not read, because one of its files can be read in several ways.
+  void asked(const ql::DataQuestion& question, const std::vector<ql::DataSource>& data,
+             const QString& description);
+  /// Of how the data was read, such as how many files were skipped.
+  void noted(const QString& message);
 
  private:
   class Change;
@@ -119,6 +127,9 @@ class Document : public QObject {
   QuantizeRequest quantize_request() const;
   QuantizeRequest search_request() const;
   void take_outcome(std::shared_ptr<const Outcome> outcome);
+  /// load_data() for a job, which passes a question on to the GUI thread.
+  Samples read_data(const Model& model, const std::vector<DataSource>& data,
+                    const QString& description, Progress& progress);
   void load_samples();
   void calibrate();
   void plan();

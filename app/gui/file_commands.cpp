@@ -51,6 +51,7 @@ FileCommands::FileCommands(Document& document, QWidget* window)
   connect(&document.undo_stack(), &QUndoStack::indexChanged, this, keep);
   connect(&document.undo_stack(), &QUndoStack::cleanChanged, this, keep);
   connect(&document, &Document::opened, this, &FileCommands::remember);
+  connect(&document, &Document::asked, this, &FileCommands::ask_about);
   connect(&sorting_, &Job::failed, &document, &Document::failed);
 }
 
@@ -109,12 +110,13 @@ void FileCommands::take_dropped(const std::vector<std::filesystem::path>& paths)
 
 void FileCommands::ask_and_add_files() {
   ask_for_files(window_, "Add data",
-                "Samples (*.npz *.npy *.jpg *.jpeg *.png *.bmp);;All files (*)",
+                "Samples (*.npz *.npy *.jpg *.jpeg *.png *.bmp *.tif *.tiff *.webp *.wav *.flac "
+                "*.ogg *.csv *.tsv *.raw *.bin);;All files (*)",
                 std::bind_front(&FileCommands::add_data, this));
 }
 
 void FileCommands::ask_and_add_folder() {
-  ask_for_folder(window_, "Add a folder of photos or arrays",
+  ask_for_folder(window_, "Add a folder of samples",
                  [this](const auto& path) { add_data({path}); });
 }
 

@@ -56,6 +56,8 @@ class FileCommands : public QObject {
   /// Asks for the options of `data[photos]`, which are photos, and then sets the data.
   void set_data_with_photos(std::vector<DataSource> data, const std::vector<size_t>& photos,
                             const QString& description);
+  void ask_about(const DataQuestion& question, const std::vector<DataSource>& data,
+                 const QString& description);
   void remember(const std::filesystem::path& path);
 
   Document& document_;

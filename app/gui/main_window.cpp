@@ -9,6 +9,7 @@
 #include <QToolBar>
 
 #include "app/gui/notice.h"
+#include "app/gui/reload_offer.h"
 #include "app/gui/status_bar.h"
 #include "widgets/common/panel_dock.h"
 #include "widgets/common/start_page.h"
@@ -63,6 +64,7 @@ MainWindow::MainWindow()
   auto* column = new QVBoxLayout(centralWidget());
   column->setContentsMargins({});
   column->setSpacing(0);
+  column->addWidget(new ReloadOffer(document_));
   column->addWidget(notice_);
   column->addWidget(pages_, 1);
   setStatusBar(status_);
@@ -88,6 +90,7 @@ MainWindow::MainWindow()
   connect(&document_, &Document::changed, this, &MainWindow::present);
   connect(&document_, &Document::opened, this, &MainWindow::update_title);
   connect(&document_, &Document::wrote, status_, &StatusBar::announce);
+  connect(&document_, &Document::noted, status_, &StatusBar::announce);
   connect(&document_, &Document::wrote, notice_, &QWidget::hide);
   connect(&document_, &Document::opened, notice_, &QWidget::hide);
   connect(&document_.undo_stack(), &QUndoStack::indexChanged, notice_, &QWidget::hide);

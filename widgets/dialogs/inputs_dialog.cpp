@@ -116,7 +116,9 @@ QWidget* InputsDialog::path_row(QLineEdit* line) {
   row->setContentsMargins({});
   row->addWidget(line, 1);
   row->addWidget(push_button("File…", [=, this] {
-    ask_for_file(this, title, "Samples (*.npz *.npy *.jpg *.jpeg *.png *.bmp);;All files (*)",
+    ask_for_file(this, title,
+                 "Samples (*.npz *.npy *.jpg *.jpeg *.png *.bmp *.tif *.tiff *.webp *.wav *.flac "
+                 "*.ogg *.csv *.tsv *.raw *.bin);;All files (*)",
                  take);
   }));
   row->addWidget(push_button("Folder…", [=, this] { ask_for_folder(this, title, take); }));
