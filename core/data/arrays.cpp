@@ -8,7 +8,6 @@
 #include "core/data/data_files.h"
 #include "core/data/npy.h"
 #include "core/data/spool.h"
-#include "core/format/foreign_files.h"
 #include "core/support/input_file.h"
 #include "core/support/text.h"
 
@@ -90,7 +89,8 @@ Buffer unpacked_to_disk(const fs::path& path, const zip_stat_t& entry) {
 
 Buffer entry_contents(const fs::path& path, const zip_stat_t& entry) {
   const bool compressed = entry.comp_method != ZIP_CM_STORE;
-  if (!compressed && entry.size > fs::file_size(path)) {
+  // libzip 1.7 crashes on a seek in an entry that claims to be stored in no bytes.
+  if (!compressed && (entry.size != entry.comp_size || entry.size > fs::file_size(path))) {
     fail("claims an absurd size of {}", format_bytes(entry.size));
   }
   if (compressed && entry.size > kMostRepeatedUnpacking) return unpacked_to_disk(path, entry);
@@ -216,11 +216,10 @@ Buffer contents_on_demand(const fs::path& path) {
 std::vector<Array> read_arrays(const fs::path& path) {
   return about_file(path, [&]() -> std::vector<Array> {
     const Buffer contents = contents_on_demand(path);
-    std::string start(std::min<uint64_t>(contents.size(), 64), '\0');
+    std::string start(std::min<uint64_t>(contents.size(), kNpyMagic.size()), '\0');
     contents.read(0, std::as_writable_bytes(std::span(start)));
     if (start.starts_with("PK")) return read_npz(path);
     if (start.starts_with(kNpyMagic)) return {decode_npy(contents)};
-    if (const auto pointer = describe_lfs_pointer(start)) throw Error(*pointer);
     fail("is not a NumPy .npy or .npz file{}",
          kind_by_name(path) ? "" : ", nor named like a table, a raw file, sound or a photo");
   });

@@ -126,7 +126,9 @@ void IntegerLayer::set_multipliers(const Op& op, const Tensor& input, const Tens
   }
   if (rounding_ == Rounding::kExact) return;
   significands_ = Value::zeros(DataType::INT32, weight_zero_points_.shape());
-  exponents_ = significands_.clone();
+  // Vector code shifts by the exponents past the last channel too.
+  exponents_ = Value::zeros(DataType::INT32,
+                            to_shape(std::array{channels + int64_t{Value::kSlackBytes / 4}}));
   for (int64_t c = 0; c < channels; ++c) {
     const auto [significand, exponent] = FixedMultiplier::of(multipliers_[c]);
     significands_.writable<int32_t>()[c] = significand;

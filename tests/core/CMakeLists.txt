@@ -1,6 +1,7 @@
 quantloupe_sources(sources .)
 add_executable(core_tests ${sources})
-target_link_libraries(core_tests PRIVATE quantloupe_test_support GTest::gmock_main rapidcheck hwy)
+target_link_libraries(core_tests PRIVATE quantloupe_test_support quantloupe_fuzz_readers
+                                         GTest::gmock_main rapidcheck hwy)
 # Tests are quicker to build unoptimised; what they test is in the optimised library.
 target_compile_options(core_tests PRIVATE -O0)
 target_precompile_headers(core_tests PRIVATE ${QUANTLOUPE_STANDARD_HEADERS} <gmock/gmock.h>)
