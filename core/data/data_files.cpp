@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <map>
 
+#include "core/format/foreign_files.h"
 #include "core/support/error.h"
+#include "core/support/input_file.h"
 #include "core/support/text.h"
 
 namespace ql {
@@ -69,6 +71,13 @@ std::optional<DataKind> kind_by_name(const fs::path& file) {
     }
   }
   return std::nullopt;
+}
+
+void check_data_file(const fs::path& file) {
+  const InputFile input(file);
+  std::string start(std::min<uint64_t>(input.size(), 64), '\0');
+  input.read(0, std::as_writable_bytes(std::span(start)));
+  if (const auto pointer = describe_lfs_pointer(start)) throw FileError(file, *pointer);
 }
 
 DataFiles data_files_at(const fs::path& path) {

@@ -13,6 +13,10 @@ enum class DataKind : uint8_t { kPhotos, kSound, kArrays, kTable, kRaw };
 /// By its extension, in any letter case.
 std::optional<DataKind> kind_by_name(const std::filesystem::path& file);
 
+/// Throws FileError unless it is a regular file that holds more than a Git LFS pointer. Libraries
+/// would wait on a pipe, and call a pointer damaged.
+void check_data_file(const std::filesystem::path& file);
+
 struct DataFiles {
   DataKind kind = DataKind::kArrays;
   std::vector<std::filesystem::path> files;

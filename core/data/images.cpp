@@ -14,15 +14,26 @@ namespace {
 constexpr int32_t kLongestImageSide = 16'384;
 constexpr int64_t kMostPhotoPixels = 250'000'000;
 
+/// Whether a JPEG file lacks the mark that ends its picture. Qt would fill the rest with grey.
+bool is_cut_jpeg(std::string_view file) {
+  const auto byte = [&](size_t at) { return static_cast<uint8_t>(file[at]); };
+  // The segments before the scan are stepped over, since a thumbnail has an end of its own.
+  size_t at = 2;
+  while (at + 4 <= file.size() && byte(at) == 0xff && byte(at + 1) != 0xda)
+    at += byte(at + 1) == 0xff ? 1 : 2 + 256 * byte(at + 2) + byte(at + 3);
+  return file.find("\xff\xd9", at) == std::string_view::npos;
+}
+
 /// Upright and at the input's size, in 16 bits a channel if it has more than 8. Alpha is dropped.
 QImage fitted_photo(const std::filesystem::path& file, const ImageInput& input, bool crop) {
-  // It refuses folders and pipes, on which Qt would wait.
-  const InputFile regular(file);
+  check_data_file(file);
   QImageReader reader(QFile::decodeName(file.c_str()));
   reader.setAutoTransform(true);
   reader.setDecideFormatFromContent(true);
   if (int64_t{reader.size().width()} * reader.size().height() > kMostPhotoPixels)
     throw FileError(file, fmt::format("has more than {} pixels", kMostPhotoPixels));
+  if (reader.format() == "jpeg" && is_cut_jpeg(InputFile(file).read_all()))
+    throw FileError(file, "is cut short");
   // Qt's own limit is less than what a phone's camera makes.
   static std::once_flag raised;
   std::call_once(raised, QImageReader::setAllocationLimit, kMostPhotoPixels * 8 >> 20);

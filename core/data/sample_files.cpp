@@ -205,6 +205,7 @@ std::vector<Array> arrays_for(const Destination& destination, DataKind kind, con
 /// A source for each destination that the file fits; names count for more than positions.
 std::vector<SampleSource> sources_in(const std::vector<Destination>& destinations, DataKind kind,
                                      const fs::path& path, std::optional<Spool>& spool) {
+  check_data_file(path);
   std::vector<Array> arrays;
   if (kind == DataKind::kArrays) arrays = read_arrays(path);
   std::vector<SampleSource> by_name;

@@ -21,16 +21,17 @@ constexpr int32_t kMostSoundChannels = 8;
 class SoundFile {
  public:
   explicit SoundFile(const std::filesystem::path& path) : path_(path) {
-    // It refuses folders and pipes, on which libsndfile would wait.
-    const InputFile regular(path);
+    const uint64_t size = InputFile(path).size();
     // libsndfile keeps the cause of a failed opening in one place for all threads.
     static std::mutex opening;
     const std::lock_guard lock(opening);
     file_.reset(sf_open(path.c_str(), SFM_READ, &info_));
-    if (file_) return;
-    std::string cause = sf_strerror(nullptr);
-    if (cause.ends_with('.')) cause.pop_back();
-    throw FileError(path, "cannot be read as sound: " + cause);
+    if (!file_) {
+      std::string cause = sf_strerror(nullptr);
+      if (cause.ends_with('.')) cause.pop_back();
+      throw FileError(path, "cannot be read as sound: " + cause);
+    }
+    if (stated_size() > size) throw FileError(path, "is cut short");
   }
 
   const SF_INFO& info() const { return info_; }
@@ -47,6 +48,17 @@ class SoundFile {
   }
 
  private:
+  /// The least that a WAV file's header promises; libsndfile takes whatever is there.
+  uint64_t stated_size() const {
+    constexpr uint64_t kLeastHeaderBytes = 44;
+    // Programs that write to a pipe cannot know the length, and state about the largest.
+    constexpr uint32_t kLeastPlaceholder = 0x7fff0000;
+    SF_CHUNK_INFO data = {.id = "data", .id_size = 4};
+    const SF_CHUNK_ITERATOR* chunk = sf_get_chunk_iterator(file_.get(), &data);
+    if (chunk == nullptr || sf_get_chunk_size(chunk, &data) != SF_ERR_NO_ERROR) return 0;
+    return data.datalen < kLeastPlaceholder ? kLeastHeaderBytes + data.datalen : 0;
+  }
+
   std::filesystem::path path_;
   SF_INFO info_{};
   std::unique_ptr<SNDFILE, decltype(&sf_close)> file_{nullptr, sf_close};

@@ -9,7 +9,6 @@
 #include <set>
 
 #include "core/data/table_cells.h"
-#include "core/support/input_file.h"
 #include "core/support/text.h"
 
 namespace ql {
@@ -56,8 +55,6 @@ class TableReader::Lines {
   };
 
   explicit Lines(const std::filesystem::path& path) : file_(path) {
-    // It refuses folders and pipes, on which QFile would wait.
-    const InputFile regular(path);
     if (!file_.open(QFile::ReadOnly)) fail("cannot be read: {}", file_.errorString().toStdString());
     stream_.setDevice(&file_);
   }

@@ -53,6 +53,16 @@ def test_a_photo_is_turned_as_its_exif_says(tmp_path):
     np.testing.assert_allclose(photo_as_input(tmp_path, tmp_path / "a.jpg"), PIXELS, atol=4)
 
 
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+def test_a_photo_that_is_cut_short_is_refused(tmp_path, name):
+    noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    Image.fromarray(noise).save(path := tmp_path / name)
+    path.write_bytes(path.read_bytes()[:-500])
+    model, out = copying(tmp_path, [1, 4, 6, 3]), tmp_path / "out.npz"
+    result = attempt("run", model, "--data", path, *AS_STORED, "-o", out)
+    assert (result.returncode, f"{path}: " in result.stderr) == (1, True)
+
+
 def test_pixels_are_scaled_only_as_stated(tmp_path):
     Image.fromarray(PIXELS).save(path := tmp_path / "a.png")
     assert "give --mean and --std" in refused(copying(tmp_path, [1, 4, 6, 3]), path)
@@ -178,6 +188,13 @@ def test_sound_that_cannot_be_used(tmp_path):
     assert "which is no waveform" in refused(copying(tmp_path, [1, 49, 10, 1]), data)
     model = with_rate(copying(tmp_path, [1, 16]), 8000)
     whole = data.read_bytes()
-    for contents, cause in [(whole[:20], "cannot be read as sound"), (whole[:44], "no sound")]:
+    data.write_bytes(whole[:40] + b"\xff" * 4 + whole[44:])
+    assert len(frames(model, data)) == 3
+    empty = wav(data, SOUND[:0, :1]).read_bytes()
+    for contents, cause in [
+        (whole[:20], "cannot be read as sound"),
+        (whole[:-2], "is cut short"),
+        (empty, "no sound"),
+    ]:
         data.write_bytes(contents)
         assert cause in refused(model, data)

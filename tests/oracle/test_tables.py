@@ -54,6 +54,7 @@ def test_a_table_reads_like_a_clean_one(tmp_path, text):
     ("text", "cause"),
     [
         ("", "is empty"),
+        ("version https://git-lfs.github.com/spec/v1\nsize 12\n", "Git LFS pointer"),
         ("a,b,c\n", "no numbers"),
         ("1,5,3\n4,5\n6,7,8\n", "line 2: expected 3 cells"),
         ("1,5\n4,5,6\n6,7,8\n", "line 1: expected 3 cells"),

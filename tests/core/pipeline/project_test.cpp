@@ -43,6 +43,21 @@ TEST(Project, RefusesMistakesByName) {
   EXPECT_THAT(reading(head + R"("version": 1, "data": [{"path": ""}]})"), Refuses("not a path"));
 }
 
+TEST(Project, KeepsTheFormOfItsData) {
+  const ScratchFolder folder;
+  Project project = {folder / "net.tflite", {{folder / "clips"}}};
+  for (const FormField& field : form_fields())
+    field.set(project.data[0].options.form, field.words.empty() ? "7" : field.words.back());
+  write_project(project, folder / "p.qloupe");
+  EXPECT_TRUE(read_project(folder / "p.qloupe").data[0].options == project.data[0].options);
+
+  write_file(folder / "p.qloupe", R"({"format": "quantloupe-project", "version": 1, "model": "m",
+    "recipe": [], "data": [{"path": "a", "form": {"HOP": 160.0, "Layout": "NCHW", "header": null,
+    "channel": "both"}}]})");
+  EXPECT_THAT([&] { read_project(folder / "p.qloupe"); },
+              Refuses("line 3: channel must be one of mix, left, right, not 'both'"));
+}
+
 TEST(Project, NeverReplacesItsModel) {
   const ScratchFolder folder;
   write_file(folder / "net.tflite", "weights");

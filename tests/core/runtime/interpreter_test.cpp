@@ -74,6 +74,17 @@ TEST(Interpreter, GivesTheSameBitsOnAnyNumberOfThreads) {
   EXPECT_EQ(results[0], results[1]);
 }
 
+TEST(Interpreter, RefusesMoreValuesThanTheMemoryHolds) {
+  // They are never written to, so they take addresses only.
+  std::vector<Value> held;
+  const auto hold_ever_more = [&] {
+    while (held.size() < 1 << 20) held.emplace_back(DataType::UINT8, Shape{1 << 28});
+  };
+  EXPECT_THAT(hold_ever_more, Refuses("three quarters of this computer's memory"));
+  held.pop_back();
+  EXPECT_NO_THROW(Value(DataType::UINT8, {1 << 28}));
+}
+
 TEST(Interpreter, RefusesOpsOutOfOrder) {
   GraphBuilder graph;
   const TensorId first = graph.op(OpCode::RELU, {graph.input("x", {1})}, "first", {1});
