@@ -15,6 +15,7 @@ entries() {
         text = substr(term, RSTART + RLENGTH - 1); term = substr(term, 1, RSTART - 1)
       }
       gsub(/TEXT:|:INT in \[[^]]*\]| \.\.\./, "", term); sub(/ REQUIRED/, " (required)", term)
+      if (term ~ /\{/) gsub(/,/, ", ", term)
       print ".TP\n\\fB" term "\\fR"
       if (text != "") print "\\&" text
     }'

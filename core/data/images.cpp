@@ -3,6 +3,8 @@
 #include <QFile>
 #include <QtGui/QColorSpace>
 #include <QtGui/QImageReader>
+#include <cmath>
+#include <mutex>
 
 #include "core/data/data_files.h"
 #include "core/data/input_metadata.h"
