@@ -6,7 +6,6 @@ import zipfile
 from pathlib import Path
 
 import cases
-import flatbuffers
 import numpy as np
 import op_cases
 import op_trials
@@ -15,7 +14,8 @@ import test_movement_ops
 import test_network_ops
 import test_program_ops
 import test_recurrent_ops
-from graphs import Graph, fb, filled
+from graphs import Graph
+from input_metadata import describe_input
 from litert_lm_builder.litertlm_builder import LitertLmFileBuilder, TfLiteModelType
 from parts import dense, normal
 from product import attempt, cli
@@ -70,34 +70,10 @@ def model(folder):
     (folder / "ranges.json").unlink()
 
 
-def normalisation():
-    """TFLITE_METADATA that gives the first input a mean and a deviation."""
-    builder = flatbuffers.Builder()
-
-    def table(fields, tag=0):
-        builder.StartObject(max(fields) + 1)
-        for slot, offset in fields.items():
-            builder.PrependUOffsetTRelativeSlot(slot, offset, 0)
-        builder.PrependUint8Slot(0, tag, 0)
-        return builder.EndObject()
-
-    def list_of(item):
-        builder.StartVector(4, 1, 4)
-        builder.PrependUOffsetTRelative(item)
-        return builder.EndVector()
-
-    mean, deviation = (builder.CreateNumpyVector(np.float32(v)) for v in ([1, 2, 3], [127.5]))
-    unit = table({1: table({0: mean, 1: deviation})}, tag=1)
-    subgraph = table({2: list_of(table({4: list_of(unit)}))})
-    builder.Finish(table({3: list_of(subgraph)}), b"M001")
-    return np.frombuffer(builder.Output(), np.uint8)
-
-
 def metadata(folder):
     g = Graph()
     g.finish(g.input([1, 2, 2, 3]))
-    g.model.buffers.append(filled(fb.BufferT(), data=normalisation()))
-    g.model.metadata = [filled(fb.MetadataT(), name="TFLITE_METADATA", buffer=1)]
+    describe_input(g.model, 16000, [1, 2, 3], [127.5])
     joined = io.BytesIO()
     for target, mode in [(g.save(folder / "appended"), "a"), (joined, "w")]:
         with zipfile.ZipFile(target, mode) as archive:

@@ -3,11 +3,11 @@
 import wave
 import zipfile
 
-import flatbuffers
 import graphs
 import numpy as np
 import pytest
-from graphs import Graph, fb, filled
+from graphs import Graph
+from input_metadata import describe_input
 from PIL import Image
 from product import attempt, cli_json
 from test_samples import VALUES, copying, refused, run
@@ -66,6 +66,9 @@ def test_a_photo_that_is_cut_short_is_refused(tmp_path, name):
 def test_pixels_are_scaled_only_as_stated(tmp_path):
     Image.fromarray(PIXELS).save(path := tmp_path / "a.png")
     assert "give --mean and --std" in refused(copying(tmp_path, [1, 4, 6, 3]), path)
+    model = tmp_path / "copy.tflite"
+    graphs.save(describe_input(graphs.load(model), 0, [1, 2, 3], [4]), model)
+    np.testing.assert_array_equal(run(model, path)["y0"][0, 0], (PIXELS - [1, 2, 3]) / 4)
     scaled = photo_as_input(tmp_path, path, options=["--mean", "1,2,3", "--std", 4, "--bgr"])
     np.testing.assert_array_equal(scaled, (PIXELS[..., ::-1] - [1, 2, 3]) / 4)
     for wrong in (["--mean", 1], ["--mean", "1,2", "--std", 1], ["--mean", 1, "--std", 0]):
@@ -152,28 +155,7 @@ def test_channels(tmp_path):
 
 
 def with_rate(model, rate):
-    """Adds the metadata that TFLite Support writes for an audio classifier."""
-    builder = flatbuffers.Builder()
-
-    def table(slot, offset, tag=0):
-        builder.StartObject(slot + 1)
-        builder.PrependUOffsetTRelativeSlot(slot, offset, 0)
-        builder.PrependUint8Slot(0, tag, 0)
-        return builder.EndObject()
-
-    def list_of(item):
-        builder.StartVector(4, 1, 4)
-        builder.PrependUOffsetTRelative(item)
-        return builder.EndVector()
-
-    builder.StartObject(2)
-    builder.PrependUint32Slot(0, rate, 0)
-    content = table(1, builder.EndObject(), tag=4)
-    builder.Finish(table(3, list_of(table(2, list_of(table(3, content))))), b"M001")
-    loaded = graphs.load(model)
-    loaded.buffers.append(filled(fb.BufferT(), data=np.frombuffer(builder.Output(), np.uint8)))
-    entry = filled(fb.MetadataT(), name="TFLITE_METADATA", buffer=len(loaded.buffers) - 1)
-    return graphs.save(filled(loaded, metadata=[entry]), model)
+    return graphs.save(describe_input(graphs.load(model), rate), model)
 
 
 def test_the_rate_is_stated_or_declared_and_must_match(tmp_path):
