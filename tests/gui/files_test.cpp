@@ -74,6 +74,16 @@ TEST_F(Files, PhotosThatComeWithTheModelAreAskedAbout) {
   EXPECT_THAT(first_sample(), testing::Each(255));
 }
 
+TEST_F(Files, OddParametersAreMarkedAsSoonAsTheModelIsOpen) {
+  GraphBuilder graph;
+  const TensorId odd = graph.input("odd", {1, 4}, DataType::INT8);
+  graph[odd].quantization = Quantization::per_tensor(-1, 0);
+  save_model(graph.finish({graph.op(OpCode::DEQUANTIZE, {odd}, "y", {1, 4})}), "odd.tflite");
+  open("odd.tflite");
+  click_tab("Problems");
+  EXPECT_THAT(text_of("Problems"), Says("has odd parameters"));
+}
+
 TEST_F(Files, AModelThatIsReplacedIsReloadedWithTheEdits) {
   open_digits();
   click_op(0);

@@ -19,6 +19,24 @@ Reason reason_for(const Finding& finding, const Model& checked) {
   return reason;
 }
 
+std::optional<std::string> oddity_of(const Tensor& tensor) {
+  if (!tensor.is_quantized()) return std::nullopt;
+  for (const float scale : tensor.quantization.scales) {
+    if (!std::isfinite(scale) || scale < 0) return fmt::format("it has the scale {}", scale);
+  }
+  return quantization_problem(tensor);
+}
+
+void add_odd_parameters(const Model& model, std::vector<Problem>& problems) {
+  for (const SubgraphId subgraph : model.subgraphs.ids()) {
+    for (const TensorId id : model.subgraphs[subgraph].tensors.ids()) {
+      const TensorRef ref = {subgraph, id};
+      if (const auto problem = oddity_of(model.tensor(ref)))
+        problems.push_back({false, {Cause::kNone, "{} has odd parameters: {}.", ref, *problem}});
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Problem> problems_of(const Snapshot& snapshot) {
@@ -31,6 +49,8 @@ std::vector<Problem> problems_of(const Snapshot& snapshot) {
   for (const std::string& content : snapshot.model().unknown_content) {
     add(true, "An export would lose {}, which this version does not know.", content);
   }
+  // The verifier's findings say the same, once there are any.
+  if (snapshot.fresh_outcome() == nullptr) add_odd_parameters(snapshot.model(), problems);
   if (!snapshot.assessment) return problems;
   const Plan& plan = snapshot.assessment->plan;
   for (const Reason& refusal : plan.refusals) problems.push_back({true, refusal});
