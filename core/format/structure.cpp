@@ -18,6 +18,18 @@ constexpr uint64_t kMostEmbeddedOptionBytes = 1 << 20;
 /// Any offset above 1, so that the field takes room until the real one is known.
 constexpr uint64_t kPlaceholderOffset = 2;
 
+/// Generous, since pages that are not written cost nothing, and growing would copy them all.
+size_t likely_structure_bytes(const Model& model) {
+  constexpr size_t kTableBytes = 128;
+  size_t bytes = kTableBytes * (8 + model.buffers.size());
+  for (const Subgraph& graph : model.subgraphs) {
+    bytes += kTableBytes * (graph.ops.size() + graph.tensors.size());
+    for (const Tensor& tensor : graph.tensors)
+      bytes += tensor.name.size() + 12 * tensor.quantization.scales.size();
+  }
+  return std::min<size_t>(bytes, 1 << 30);
+}
+
 class StructureBuilder {
  public:
   StructureBuilder(const Model& model, bool inline_data)
@@ -53,8 +65,7 @@ class StructureBuilder {
 
     // The builder works from the end of the buffer backwards.
     for (Structure::Slot& slot : slots_) slot.field = builder_.GetSize() - slot.field;
-    const auto* start = reinterpret_cast<const std::byte*>(builder_.GetBufferPointer());
-    return {Bytes(start, start + builder_.GetSize()), std::move(slots_), inline_data_};
+    return {builder_.Release(), std::move(slots_), inline_data_};
   }
 
  private:
@@ -242,7 +253,7 @@ class StructureBuilder {
 
   const Model& model_;
   bool inline_data_;
-  flatbuffers::FlatBufferBuilder builder_;
+  flatbuffers::FlatBufferBuilder builder_{likely_structure_bytes(model_)};
   Offset<flatbuffers::Vector<uint8_t>> placeholder_;
   std::vector<Structure::Slot> slots_;
   std::map<Code, uint32_t> code_indices_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <flatbuffers/flatbuffers.h>
+
 #include <cstdint>
 #include <vector>
 
@@ -15,7 +17,7 @@ struct Structure {
     /// inline, or else a 64-bit offset from the file's start.
     uint64_t field = 0;
   };
-  Bytes bytes;
+  flatbuffers::DetachedBuffer bytes;
   std::vector<Slot> slots;
   bool inline_data = true;
 };

@@ -34,7 +34,7 @@ FileLayout lay_out(Structure structure) {
   for (const Structure::Slot& slot : layout.structure.slots) {
     const uint64_t start =
         (layout.end + prefix + kDataAlignment - 1) / kDataAlignment * kDataAlignment;
-    std::byte* field = layout.structure.bytes.data() + slot.field;
+    uint8_t* field = layout.structure.bytes.data() + slot.field;
     if (layout.structure.inline_data) {
       const auto distance = static_cast<uint32_t>(start - prefix - slot.field);
       std::memcpy(field, &distance, sizeof(distance));

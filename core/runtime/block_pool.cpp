@@ -25,7 +25,7 @@ constexpr size_t kSmallestPooledBlock = SIZE_MAX;
 constexpr size_t kSmallestOwnBlock = 0;
 #else
 /// A smaller one shares an allocation with its reference count.
-constexpr size_t kSmallestOwnBlock = size_t{16} << 10;
+constexpr size_t kSmallestOwnBlock = 1024;
 constexpr size_t kSmallestPooledBlock = size_t{16} << 10;
 #endif
 

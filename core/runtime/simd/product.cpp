@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/numeric/dispatch.h"
+#include "core/runtime/block_pool.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/runtime/simd/product.cpp"
@@ -156,13 +157,13 @@ HWY_EXPORT(panel_columns);
 namespace {
 
 template <class T>
-Value pack_panels(const T* elements, const MatrixLayout& layout) {
+std::shared_ptr<std::byte> pack_panels(const T* elements, const MatrixLayout& layout) {
   constexpr int64_t kPerWord = 4 / sizeof(T);
   const int64_t width = HWY_DYNAMIC_DISPATCH(panel_columns)();
   const int64_t words = (layout.depth + kPerWord - 1) / kPerWord;
   const int64_t panels = (layout.columns + width - 1) / width;
-  Value packed(type_of<T>(), to_shape(std::array{panels, words, width, kPerWord}));
-  T* out = packed.writable<T>().data();
+  std::shared_ptr<std::byte> packed = allocate_block(panels * words * width * kPerWord * sizeof(T));
+  T* out = reinterpret_cast<T*>(packed.get());
   for (int64_t first = 0; first < layout.columns; first += width) {
     const int64_t count = std::min(width, layout.columns - first);
     if (count < width || layout.depth % kPerWord != 0) {

@@ -28,11 +28,12 @@ class PackedMatrix {
   PackedMatrix(const int16_t* elements, const MatrixLayout& layout);
 
   int64_t depth() const { return depth_; }
-  const void* panels() const { return panels_.bytes().data(); }
+  const void* panels() const { return panels_.get(); }
 
  private:
   int64_t depth_;
-  Value panels_;
+  /// Not a Value, whose slack would push the usual powers of two into the next size of block.
+  std::shared_ptr<std::byte> panels_;
 };
 
 /// Rows of the left side against some columns. `first_column` is a multiple of kColumnGrain, and
