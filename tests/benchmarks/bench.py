@@ -138,23 +138,26 @@ class Bench:
             self.add("growth", small, f"{job.title} {what}", step)
 
     def add_window(self):
-        static = "static_wi8_ai8"
-        work = [(self.example, static), (self.converted[0], static), (self.deep, static)]
-        work.append((self.wide, "dynamic_wi8_afp32"))
-        work = [(subject, recipe) for subject, recipe in work if self.wants("window", subject.name)]
+        work = [
+            (self.example, "static_wi8_ai8 --tune"),
+            (self.converted[0], "static_wi8_ai8"),
+            (self.deep, "static_wi8_ai8 --no-refine"),
+            (self.wide, "dynamic_wi8_afp32 --no-refine"),
+        ]
+        work = [each for each in work if self.wants("window", each[0].name)]
         table = Table("The window", "Job", *[f"{subject.name}:" for subject, _ in work])
         columns = []
 
-        def column(subject, recipe):
+        def column(subject, settings):
             command = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1920x1080x24"]
             command += [subjects.PROGRAMS / "window_benchmark", subject.model(), subject.data()]
-            cost = cost_of([*command, recipe], keep_output=True)
+            cost = cost_of(command + settings.split(), keep_output=True)
             lines = [line.split("\t") for line in cost.output.splitlines() if "\t" in line]
             cells = {job: duration(float(milliseconds) / 1000) for job, milliseconds in lines}
             columns.append(cells | {"Peak memory of all that": memory(cost)})
             if len(columns) == len(work):
                 for job in columns[0]:
-                    table.add(job, *[each[job] for each in columns])
+                    table.add(job, *[each.get(job, "") for each in columns])
 
         self.steps += [(each[0], functools.partial(column, *each)) for each in work]
 

@@ -1,7 +1,7 @@
 // Takes the real window through its jobs on one model, and prints a line for each: its name, a tab,
 // and the milliseconds from the request until all that follows from it is on the screen.
 //
-//   window_benchmark MODEL SAMPLES RECIPE
+//   window_benchmark MODEL SAMPLES RECIPE [--no-refine | --tune]
 
 #include <QApplication>
 #include <QElapsedTimer>
@@ -79,8 +79,12 @@ class Tour {
                      [](const QString& cause) { qFatal("%s", qPrintable(cause)); });
   }
 
-  void run() {
+  void run(bool refines, bool tunes) {
     open();
+    Settings settings = *snapshot().settings;
+    settings.refine = refines;
+    document_.set_settings(settings, "Refine or not");
+    settle();
     time_frames(view_);
     look_around();
     time("Add samples and calibrate", [&] { document_.set_data({{samples_}}, "Add data"); });
@@ -92,6 +96,8 @@ class Tour {
     edit();
     quantize();
     write_files();
+    if (tunes) tune();
+    time("Run a pass", [&] { document_.apply_pass({"prune"}); });
   }
 
  private:
@@ -172,6 +178,13 @@ class Tour {
     if (!snapshot().comparison) qFatal("there is no comparison");
   }
 
+  void tune() {
+    const auto bytes = static_cast<int64_t>(snapshot().outcome->bytes);
+    time("Measure each op's sensitivity", [&] { document_.measure_sensitivity(); });
+    time("Tune for a tenth less", [&] { document_.tune({.most_bytes = bytes - bytes / 10}); });
+    if (!snapshot().sensitivity || !snapshot().tuning) qFatal("there is no result of tuning");
+  }
+
   void write_files() {
     const std::filesystem::path& folder = folder_.path();
     time("Export with recipe and report", [&] {
@@ -200,13 +213,14 @@ class Tour {
 }  // namespace ql::test
 
 int main(int argc, char** argv) {
-  if (argc != 4) {
-    fmt::print(stderr, "usage: window_benchmark MODEL SAMPLES RECIPE\n");
+  const std::string_view option = argc == 5 ? argv[4] : "";
+  if (argc != 4 && option != "--no-refine" && option != "--tune") {
+    fmt::print(stderr, "usage: window_benchmark MODEL SAMPLES RECIPE [--no-refine | --tune]\n");
     return 2;
   }
   const ql::test::ScratchFolder home;
   for (const char* name : {"XDG_CONFIG_HOME", "XDG_DATA_HOME"}) qputenv(name, home.path().c_str());
   const QApplication application(argc, argv);
   ql::ui::apply_appearance(ql::ui::Appearance::kLight);
-  ql::test::Tour(argv[1], argv[2], argv[3]).run();
+  ql::test::Tour(argv[1], argv[2], argv[3]).run(option != "--no-refine", option == "--tune");
 }
