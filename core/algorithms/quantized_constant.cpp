@@ -1,5 +1,7 @@
 #include "core/algorithms/quantized_constant.h"
 
+#include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -92,23 +94,38 @@ QuantizedConstant quantize_weights(const PreparedModel& model, TensorRef ref, Da
   return {std::move(parameters), std::move(data)};
 }
 
-/// For biases and constant data, which are small: one scale, or one per element.
-QuantizedConstant quantize_exactly(Buffer floats, DataType type, Quantization parameters) {
-  const int bytes = type_bits(type) / 8;
+/// std::nearbyint, mostly without its call: from 2^52 on, doubles are a whole step apart.
+double nearest_even(double x) {
+  return std::abs(x) < 0x1p51 ? (x + 0x1.8p52) - 0x1.8p52 : std::nearbyint(x);
+}
+
+template <size_t kBytes>
+void round_exactly(std::span<const float> values, int64_t first, DataType type,
+                   const Quantization& parameters, std::byte* out) {
   // 2^62 is far beyond any planned bias, and still a double that converts to int64.
-  const double top = type == DataType::UINT8 ? 255 : std::ldexp(1, std::min(8 * bytes - 1, 62)) - 1;
+  const double top =
+      type == DataType::UINT8 ? 255 : std::ldexp(1, std::min<int>(8 * kBytes - 1, 62)) - 1;
   const double bottom = type == DataType::UINT8 ? 0 : -top - 1;
-  Buffer data = in_packets(
-      std::move(floats), type, 1, [=](int64_t first, std::span<float> values, std::byte* out) {
-        for (size_t i = 0; i < values.size(); ++i) {
-          if (std::isnan(values[i])) fail("holds NaN, which cannot be quantized");
-          const double scale = parameters.scales[parameters.per_channel() ? first + i : 0];
-          const double steps =
-              std::nearbyint(values[i] / scale) + static_cast<double>(parameters.zero_points[0]);
-          const auto integer = static_cast<int64_t>(std::clamp(steps, bottom, top));
-          std::memcpy(out + i * bytes, &integer, bytes);
-        }
-      });
+  const size_t step = parameters.per_channel() ? 1 : 0;
+  const float* scales = parameters.scales.data() + first * step;
+  const auto zero_point = static_cast<double>(parameters.zero_points[0]);
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (std::isnan(values[i])) fail("holds NaN, which cannot be quantized");
+    const double steps = nearest_even(values[i] / double{scales[i * step]}) + zero_point;
+    const auto integer = static_cast<int64_t>(std::clamp(steps, bottom, top));
+    std::memcpy(out + i * kBytes, &integer, kBytes);
+  }
+}
+
+/// For biases and constant data, in double precision: one scale, or one per element.
+QuantizedConstant quantize_exactly(Buffer floats, DataType type, Quantization parameters) {
+  constexpr std::array kByWidth = {round_exactly<1>, round_exactly<2>, round_exactly<4>,
+                                   round_exactly<8>};
+  const auto round = kByWidth.at(std::countr_zero(storage_bytes(type, 1)));
+  Buffer data = in_packets(std::move(floats), type, 1,
+                           [=](int64_t first, std::span<float> values, std::byte* out) {
+                             round(values, first, type, parameters, out);
+                           });
   return {std::move(parameters), std::move(data)};
 }
 
