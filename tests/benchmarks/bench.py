@@ -88,11 +88,11 @@ class Bench:
 
         quick = [jobs.INSPECT, jobs.CHECK, jobs.OPTIMIZE, jobs.RUN, jobs.EXPLAIN]
         usual = [*quick, jobs.CALIBRATE, jobs.INT8, jobs.STATIC_PLAIN, jobs.COMPARE]
-        usual.append(jobs.STATIC_REFINED)
+        searches = [jobs.STATIC_REFINED, jobs.TUNE]
         first, *others = self.converted
         work = [
-            (self.example, [jobs.START, *usual, jobs.TUNE]),
-            (first, [*usual, jobs.TUNE]),
+            (self.example, [jobs.START, *usual, *searches]),
+            (first, [*usual, *searches]),
             *[(subject, usual) for subject in others],
             # AEQ would take minutes over these.
             (self.deep, [*quick, alone(jobs.CALIBRATE), alone(jobs.COMPARE)]),

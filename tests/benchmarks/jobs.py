@@ -21,7 +21,10 @@ class Job:
     peer_command: str = ""
 
     def ours(self, subject, samples=None):
-        return cost_of([PROGRAMS / "quantloupe-cli", *words(self.command, subject, samples)])
+        cost = cost_of([PROGRAMS / "quantloupe-cli", *words(self.command, subject, samples)])
+        if self.command == STATIC_PLAIN.command and not int8_path(subject).exists():
+            int8_path(subject).hardlink_to(output_of(subject))
+        return cost
 
     def theirs(self, subject):
         script = Path(__file__).with_name("peers.py")
@@ -36,12 +39,14 @@ def output_of(subject):
     return subject.folder / f"{subject.name}.out.npz"
 
 
+def int8_path(subject):
+    return subject.folder / f"{subject.name}.int8.tflite"
+
+
 def int8_model(subject):
-    path = subject.folder / f"{subject.name}.int8.tflite"
-    if not path.exists():
+    if not int8_path(subject).exists():
         STATIC_PLAIN.ours(subject)
-        output_of(subject).rename(path)
-    return path
+    return int8_path(subject)
 
 
 def size_to_tune_for(subject):
