@@ -7,7 +7,7 @@ namespace ql {
 
 void ByProduct::offer(uint64_t offset, Bytes bytes) {
   const std::lock_guard lock(mutex_);
-  if (!was_read_) offered_.try_emplace(offset, std::move(bytes));
+  if (!was_read_) offered_[offset] = std::move(bytes);
 }
 
 void ByProduct::read(uint64_t offset, std::span<std::byte> out) {
