@@ -44,6 +44,7 @@ void SettingsOptions::add_to(Command& command) {
                  "How to choose activations' ranges, whatever the recipe says");
   io_.add_to(command, "The type of inputs and outputs, whatever the recipe says");
   add_target_option(command, target_);
+  roles_.add_to(command);
   command.flag("--no-refine", no_refine_, "Use min/max ranges and nearest rounding");
   command.option("--max-ram", most_ram_, "The most bytes that activations may take at once");
   command.threads_option();
@@ -123,6 +124,8 @@ QuantizeRequest SettingsOptions::request_for(std::shared_ptr<const PreparedModel
   QuantizeRequest request = {std::move(model), chosen.settings};
   if (!chosen.data.empty()) request.samples = load_data(request.model->model(), chosen.data);
   if (request.samples) print_notes(*request.samples);
+  request.settings.recipe =
+      edited(std::move(request.settings.recipe), request.model->model(), SetRoles{roles_.parsed()});
   if (!ranges_.empty()) {
     const auto method = std::ranges::find(kRangeMethodNames, ranges_) - kRangeMethodNames.begin();
     std::optional<RangeChoice>& ranges = request.settings.recipe.ranges;

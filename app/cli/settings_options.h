@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "app/cli/role_option.h"
 #include "app/cli/sample_arguments.h"
 #include "core/pipeline/bundle.h"
 #include "core/pipeline/project.h"
@@ -48,6 +49,7 @@ class SettingsOptions {
   std::vector<std::filesystem::path> statistics_;
   std::string ranges_;
   IoOption io_;
+  RoleOption roles_;
   std::string target_;
   bool no_refine_ = false;
   double most_ram_ = NAN;

@@ -357,7 +357,8 @@ void Document::compare() {
   comparing_.start(
       [state = snapshot_](Progress& progress) {
         return std::make_shared<const Comparison>(
-            ql::compare(state.model(), state.outcome->quantized.model, *state.samples, progress));
+            ql::compare(state.model(), state.outcome->quantized.model, *state.samples, progress,
+                        CompareScope::kEverything, state.outcome->settings.recipe.roles));
       },
       [this](std::shared_ptr<const Comparison> comparison) {
         snapshot_.comparison = std::move(comparison);

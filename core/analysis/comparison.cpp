@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/analysis/correspondence.h"
+#include "core/analysis/output_tally.h"
 #include "core/analysis/reference_view.h"
 #include "core/data/entry_points.h"
 #include "core/data/sample_runner.h"
@@ -52,12 +53,8 @@ void add_stored(Deviation& deviation, const Value& reference, const Value& store
 
 /// What some samples add to a comparison.
 struct Tally {
-  struct Output {
-    Deviation deviation;
-    std::vector<std::pair<float, int64_t>> sample_snr_db;
-  };
   /// Outputs are by the reference's subgraph and position, the others by the quantized model's ids.
-  std::map<std::pair<SubgraphId, size_t>, Output> outputs;
+  std::map<std::pair<SubgraphId, size_t>, OutputTally> outputs;
   std::map<TensorRef, Deviation> tensors;
   std::map<OpRef, Deviation> own;
   int64_t scored = 0;
@@ -66,10 +63,7 @@ struct Tally {
   int64_t right = 0;
 
   void operator+=(const Tally& more) {
-    for (const auto& [key, output] : more.outputs) {
-      outputs[key].deviation += output.deviation;
-      std::ranges::copy(output.sample_snr_db, std::back_inserter(outputs[key].sample_snr_db));
-    }
+    for (const auto& [key, output] : more.outputs) outputs[key] += output;
     for (const auto& [ref, deviation] : more.tensors) tensors[ref] += deviation;
     for (const auto& [ref, deviation] : more.own) own[ref] += deviation;
     scored += more.scored;
@@ -121,6 +115,7 @@ struct ModelPair {
   Program reference;
   Program quantized;
   Correspondence match;
+  RoleView roles;
   ReferenceView view;
   /// The reference's tensors that have counterparts, and the ops to try on its ops' operands.
   std::set<TensorRef> wanted;
@@ -221,20 +216,21 @@ Tally compare_sequence(const ModelPair& pair, const Samples& samples, Samples::S
     QuantizedObserver judge(keeper);
     const bool all = scope == CompareScope::kEverything;
     const std::string name = samples.name(index);
-    const auto expected =
+    auto expected =
         reference.run(source.subgraph, source.feeds, inputs, name, all ? &keeper : nullptr);
     const auto actual =
         quantized.run(entry, feeds, std::move(reordered), name, all ? &judge : nullptr);
+    for (size_t i = 0; i < expected.size(); ++i)
+      expected[i] = comparable(expected[i], theirs.tensors[theirs.outputs[i]]);
     for (size_t i = 0; i < expected.size(); ++i) {
-      const Value a = comparable(expected[i], theirs.tensors[theirs.outputs[i]]);
-      const Value b =
+      const Value own =
           comparable(actual[graph.outputs[i]], ours.tensors[ours.outputs[graph.outputs[i]]]);
-      Deviation deviation;
-      deviation.add(a.as<float>(), b.as<float>());
-      Tally::Output& output = tally.outputs[{source.subgraph, i}];
-      output.deviation += deviation;
-      output.sample_snr_db.emplace_back(deviation.snr_db(), index);
-      if (i == 0) tally_scores(a, b, samples.label(index), tally);
+      tally.outputs[{source.subgraph, i}].add(
+          {index, source.is_sequence ? index - sequence.first : -1},
+          pair.roles.role(source.subgraph, i).kind,
+          pair.roles(source.subgraph, i, expected, expected[i]),
+          pair.roles(source.subgraph, i, expected, own));
+      if (i == 0) tally_scores(expected[i], own, samples.label(index), tally);
     }
     progress.advance();
   }
@@ -260,13 +256,15 @@ std::vector<OutputComparison> output_results(const ModelPair& pair, const Tally&
     const TensorId ours =
         pair.quantized.model().subgraphs[entry].outputs[pair.match[entry].outputs[position]];
     const TensorId theirs = pair.reference.model().subgraphs[subgraph].outputs[position];
-    OutputComparison result{
-        tensor_result(pair, {entry, ours}, {subgraph, theirs}, output.deviation)};
+    OutputComparison result = output.result();
+    result.role = pair.roles.role(subgraph, position).kind;
+    result.counts = pair.roles.counts(subgraph, position);
+    static_cast<TensorComparison&>(result) =
+        tensor_result(pair, {entry, ours}, {subgraph, theirs}, result.deviation);
+    if (result.role == RoleKind::kLogits || result.role == RoleKind::kBoxes)
+      result.rmse_over_scale.reset();
     result.name =
         std::ranges::find(entries, subgraph, &EntryPoint::subgraph)->outputs[position].name;
-    for (const auto& [snr_db, sample] : output.sample_snr_db)
-      result.sample_snr_db.push_back(snr_db);
-    result.worst_sample = std::ranges::min(output.sample_snr_db).second;
     results.push_back(std::move(result));
   }
   return results;
@@ -293,23 +291,20 @@ std::vector<OpComparison> op_results(const ModelPair& pair, const Tally& tally) 
 
 }  // namespace
 
-double OutputComparison::median_snr_db() const {
-  std::vector<float> sorted = sample_snr_db;
-  std::ranges::sort(sorted);
-  return sorted.empty() ? HUGE_VAL : sorted[(sorted.size() - 1) / 2];
-}
-
 double Comparison::worst_output_snr_db() const {
   double worst = HUGE_VAL;
-  for (const OutputComparison& output : outputs) worst = std::min(worst, output.deviation.snr_db());
+  for (const OutputComparison& output : outputs) {
+    if (output.counts) worst = std::min(worst, output.deviation.snr_db());
+  }
   return worst;
 }
 
 Comparison compare(const Model& reference, const Model& quantized, const Samples& samples,
-                   Progress& progress, CompareScope scope) {
+                   Progress& progress, CompareScope scope, const std::vector<OutputRole>& roles) {
   ModelPair pair(reference, quantized);
+  pair.roles = about_file(reference.path(), [&] { return RoleView(reference, roles, samples); });
   if (scope == CompareScope::kEverything)
-    pair.view = {pair.reference, pair.quantized, pair.match, samples, progress};
+    pair.view = {pair.reference, pair.quantized, pair.match, pair.roles, samples, progress};
   Tally tally;
   progress.begin("Comparing", samples.size());
   for_each_sequence(samples, [&](Samples::Sequence sequence) {

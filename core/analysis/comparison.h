@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/data/samples.h"
+#include "core/recipe/roles.h"
 #include "core/support/progress.h"
 
 namespace ql {
@@ -19,6 +20,8 @@ class Deviation {
   int64_t count() const { return count_; }
   /// Infinite without any error.
   double snr_db() const;
+  double signal() const { return reference_energy_; }
+  double noise() const { return error_energy_; }
   double mse() const;
   double cosine() const;
   double largest_error() const { return largest_error_; }
@@ -42,14 +45,48 @@ struct TensorComparison {
   std::optional<double> rmse_over_scale;
 };
 
+/// Values that reach the threshold of an output of logits, before any suppression of overlaps.
+struct Detections {
+  struct Counts {
+    /// The float model's, those of them that the quantized model lacks, and those that it adds.
+    int64_t expected = 0;
+    int64_t missed = 0;
+    int64_t extra = 0;
+  };
+  Counts values;
+  /// A sample counts once if it has any.
+  Counts samples;
+};
+
+/// Its deviations are measured through its role; see RoleView.
 struct OutputComparison : TensorComparison {
+  /// Steps [first, last) of all sequences.
+  struct Period {
+    int64_t first = 0;
+    int64_t last = 0;
+    Deviation deviation;
+  };
+
   std::string name;
+  RoleKind role = RoleKind::kRaw;
+  /// Whether the model is judged by it.
+  bool counts = true;
   /// For each sample that was for this output's signature, in order.
   std::vector<float> sample_snr_db;
   /// The sample with the lowest of those.
   int64_t worst_sample = -1;
+  /// A sample with most of the noise or most of the signal, so that the pooled figure is really its
+  /// own; -1 for none.
+  int64_t dominant_sample = -1;
+  double dominant_share = 0;
+  std::optional<Detections> detections;
+  /// For each step of the sequences, over all that are so long. Empty without sequences.
+  std::vector<Deviation> steps;
 
+  /// Of boxes, over the samples that have any.
   double median_snr_db() const;
+  /// The steps in at most `count` periods of equal length.
+  std::vector<Period> periods(int64_t count) const;
 };
 
 struct OpComparison {
@@ -76,6 +113,7 @@ struct Comparison {
   std::vector<TensorComparison> tensors;
   std::vector<OpComparison> ops;
 
+  /// Of those that count.
   double worst_output_snr_db() const;
 };
 
@@ -85,6 +123,7 @@ enum class CompareScope { kOutputs, kEverything };
 /// come from any tool: see Correspondence. The result does not depend on the number of threads.
 /// Throws if their inputs or outputs do not pair up, or if one cannot be run.
 Comparison compare(const Model& reference, const Model& quantized, const Samples& samples,
-                   Progress& progress, CompareScope scope = CompareScope::kEverything);
+                   Progress& progress, CompareScope scope = CompareScope::kEverything,
+                   const std::vector<OutputRole>& roles = {});
 
 }  // namespace ql

@@ -8,6 +8,8 @@ namespace {
 
 using ReportJson = nlohmann::ordered_json;
 
+constexpr int64_t kReportedPeriods = 100;
+
 double finite_db(double snr_db) { return std::clamp(snr_db, -999.0, 999.0); }
 
 ReportJson with_deviation(ReportJson item, const Deviation& deviation) {
@@ -26,6 +28,10 @@ ReportJson tensor_item(const TensorComparison& tensor, const std::string& name) 
                                    tensor.deviation);
   if (tensor.rmse_over_scale) item["rmse_over_scale"] = *tensor.rmse_over_scale;
   return item;
+}
+
+ReportJson counts_item(Detections::Counts counts) {
+  return {{"float", counts.expected}, {"missed", counts.missed}, {"extra", counts.extra}};
 }
 
 std::string csv_text(std::string_view text) {
@@ -57,6 +63,19 @@ ReportJson comparison_json(const Comparison& comparison, const Model& quantized,
     item["median_snr_db"] = finite_db(output.median_snr_db());
     item["worst_snr_db"] = finite_db(std::ranges::min(output.sample_snr_db));
     item["worst_sample"] = samples.name(output.worst_sample);
+    item["role"] = kRoleNames.at(static_cast<size_t>(output.role));
+    if (output.dominant_sample >= 0) {
+      item["dominant_sample"] = samples.name(output.dominant_sample);
+      item["dominant_share"] = output.dominant_share;
+    }
+    if (output.detections) {
+      item["detections"] = counts_item(output.detections->values);
+      item["samples_with_detections"] = counts_item(output.detections->samples);
+    }
+    for (const auto& [first, last, deviation] : output.periods(kReportedPeriods))
+      item["over_time"].push_back({{"first_step", first},
+                                   {"steps", last - first},
+                                   {"snr_db", finite_db(deviation.snr_db())}});
     report["outputs"].push_back(std::move(item));
   }
   for (const TensorComparison& tensor : comparison.tensors) {

@@ -1,7 +1,7 @@
 #include "core/analysis/reference_view.h"
 
 #include "core/data/sample_runner.h"
-#include "core/model/connectivity.h"
+
 #include "core/ops/saturation.h"
 #include "core/plan/refinement.h"
 #include "core/runtime/conversion.h"
@@ -25,36 +25,61 @@ struct TensorKeeper : Observer {
   std::map<TensorRef, Value> kept;
 };
 
-/// The ends of what a tensor's consumers tell apart, where its grid stops at them.
-Range trimmed_to(const Subgraph& graph, const Connectivity& links, TensorId id) {
-  Range all;
-  for (const ConsumerOperand consumer : links.consumers(id)) {
-    all = all.joined(
-        values_told_apart(consumer.op.valid() ? graph.ops[consumer.op].code : OpCode::CUSTOM));
-  }
-  const Tensor& tensor = graph.tensors[id];
+std::optional<Range> grid_range(const Tensor& tensor) {
   const Quantization& parameters = tensor.quantization;
-  Range kept = {-HUGE_VALF, HUGE_VALF};
   if (tensor.type != DataType::INT8 || parameters.scales.size() != 1 ||
-      parameters.zero_points.size() != 1 || all.width() == 0) {
-    return kept;
+      parameters.zero_points.size() != 1) {
+    return std::nullopt;
   }
-  const float step = parameters.scales[0];
-  const Range held =
-      ScaleAndZeroPoint{step, static_cast<int32_t>(parameters.zero_points[0])}.range(Grid::of(8));
-  if (std::abs(held.min - all.min) <= step) kept.min = all.min;
-  if (std::abs(held.max - all.max) <= step) kept.max = all.max;
-  return kept;
+  return ScaleAndZeroPoint{parameters.scales[0], static_cast<int32_t>(parameters.zero_points[0])}
+      .range(Grid::of(8));
+}
+
+/// For each tensor, the ends of its grid beyond which nothing is lost. What a softmax or a role
+/// loses by a cut shows in its own error.
+IdVector<TensorId, Range> harmless_ends(const Subgraph& graph,
+                                        const std::set<TensorId>& cut_ports) {
+  const Connectivity links(graph);
+  NeededValues needs(graph, links,
+                     {[&](TensorId id) { return grid_range(graph.tensors[id]); },
+                      [&](TensorId id) { return graph.tensors[id].type == DataType::INT8; }});
+  IdVector<TensorId, Range> ends(graph.tensors.size(), kAllValues);
+  for (OpId op(std::ssize(graph.ops) - 1); op.valid(); --op.value) {
+    for (const TensorId id : graph.ops[op].outputs) {
+      if (!id.valid()) continue;
+      Range needed = needs.find(id);
+      const std::optional<Range> held = grid_range(graph.tensors[id]);
+      if (!held || links.consumers(id).empty()) continue;
+      const auto cuts = [&](ConsumerOperand each) {
+        if (each.is_graph_output()) return cut_ports.contains(id);
+        const Op& reader = graph.ops[each.op];
+        return reader.code == OpCode::SOFTMAX ||
+               (reader.code == OpCode::DEQUANTIZE && !reader.outputs.empty() &&
+                cut_ports.contains(reader.outputs.front()));
+      };
+      if (std::ranges::all_of(links.consumers(id), cuts)) needs.narrow(id, needed = *held);
+      // Trimming went by the observed range of a sum's other term, which its grid rounds.
+      const auto slack = static_cast<float>(held->width() / 64);
+      if (held->min <= needed.min + slack) ends[id].min = held->min;
+      if (held->max >= needed.max - slack) ends[id].max = held->max;
+    }
+  }
+  return ends;
 }
 
 }  // namespace
 
 ReferenceView::ReferenceView(const Program& reference, const Program& quantized,
-                             const Correspondence& match, const Samples& samples,
-                             const Progress& progress) {
+                             const Correspondence& match, const RoleView& roles,
+                             const Samples& samples, const Progress& progress) {
   for (const SubgraphId id : quantized.model().subgraphs.ids()) {
     const Subgraph& graph = quantized.model().subgraphs[id];
-    const Connectivity links(graph);
+    std::set<TensorId> cut_ports;
+    for (const auto& [port, role] : roles.roles()) {
+      if (port.first == match[id].reference && port.second < match[id].outputs.size())
+        cut_ports.insert(graph.outputs[match[id].outputs[port.second]]);
+    }
+    const IdVector<TensorId, Range> ends = harmless_ends(graph, cut_ports);
     for (const TensorId tensor : match[id].tensors.ids()) {
       const TensorRef theirs = {match[id].reference, match[id].tensors[tensor]};
       if (!theirs.tensor.valid() || !graph.tensors[tensor].is_quantized() ||
@@ -66,8 +91,7 @@ ReferenceView::ReferenceView(const Program& reference, const Program& quantized,
       if (name == kEqualisedSuffix ||
           name == reference.model().tensor(theirs).name + std::string(kEqualisedSuffix))
         rescaled_[{id, tensor}] = theirs;
-      const Range kept = trimmed_to(graph, links, tensor);
-      if (std::isfinite(kept.min) || std::isfinite(kept.max)) changes_[theirs].kept = kept;
+      if (ends[tensor] != kAllValues) changes_[theirs].kept = ends[tensor];
     }
   }
   if (!rescaled_.empty())
@@ -111,7 +135,7 @@ void ReferenceView::measure_factors(const Program& reference, const Program& qua
 
 Value ReferenceView::operator()(TensorRef tensor, const Value& real) const {
   const auto found = changes_.find(tensor);
-  if (found == changes_.end()) return real;
+  if (found == changes_.end() || real.type() != DataType::FLOAT32) return real;
   const auto& [factors, kept] = found->second;
   Value changed = real.clone();
   size_t channel = 0;

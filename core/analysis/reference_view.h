@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/analysis/correspondence.h"
+#include "core/analysis/role_view.h"
 #include "core/data/samples.h"
 #include "core/numeric/affine.h"
 #include "core/support/progress.h"
@@ -18,7 +19,7 @@ class ReferenceView {
   ReferenceView() = default;
   /// A file does not hold the factors, so they are measured on a few of `samples`.
   ReferenceView(const Program& reference, const Program& quantized, const Correspondence& match,
-                const Samples& samples, const Progress& progress);
+                const RoleView& roles, const Samples& samples, const Progress& progress);
 
   /// Real values of the reference's tensor, as the quantized model means to have them.
   Value operator()(TensorRef tensor, const Value& real) const;

@@ -51,8 +51,9 @@ void add_squares(std::vector<double>& total, const std::vector<double>& more) {
 
 class SensitivityRun {
  public:
-  SensitivityRun(const Model& reference, const Model& quantized, const std::set<OpRef>& ops)
-      : reference_(reference), quantized_(quantized) {
+  SensitivityRun(const Model& reference, const Model& quantized, const std::set<OpRef>& ops,
+                 const RoleView& roles)
+      : reference_(reference), quantized_(quantized), roles_(roles) {
     for (const SubgraphId subgraph : quantized.subgraphs.ids()) {
       for (const OpId id : quantized.subgraphs[subgraph].ops.ids()) {
         const OpRef origin = {subgraph, quantized.op({subgraph, id}).origin};
@@ -64,64 +65,89 @@ class SensitivityRun {
   OutputSquares run(const Samples& samples, Samples::Sequence sequence, Progress& progress) const {
     OutputSquares squares;
     SampleRunner runner(reference_, progress);
+    // For each op, the state of the model in which it alone is quantized.
+    std::map<OpRef, Reached> states;
     for (int64_t i = sequence.first; i < sequence.last; ++i, progress.advance()) {
       OperandRecorder seen(samples.subgraph(i));
       const Subgraph& graph = reference_.model().subgraphs[seen.subgraph];
       const std::vector<Value> outputs = real_outputs(graph, runner.run(samples, i, &seen));
-      std::vector<double> signal;
-      signal.reserve(outputs.size());
-      for (const Value& output : outputs) signal.push_back(squared_distance(output, {}));
+      std::vector<Value> used(outputs.size());
+      std::vector<double> signal(outputs.size());
+      for (size_t port = 0; port < outputs.size(); ++port) {
+        used[port] = roles_(seen.subgraph, port, outputs, outputs[port]);
+        if (roles_.counts(seen.subgraph, port)) signal[port] = squared_distance(used[port], {});
+      }
       add_squares(squares[{seen.subgraph, OpId()}], signal);
       for (const auto& [op, twin] : twins_) {
         progress.check();
-        if (op.subgraph == seen.subgraph && seen.operands.contains(op.op))
-          add_squares(squares[op], noise_from(op, twin, seen, outputs));
+        if (op.subgraph != seen.subgraph || !seen.operands.contains(op.op)) continue;
+        const std::optional<Reached> reached = rerun(op, twin, seen, std::exchange(states[op], {}));
+        std::vector<double> noise(outputs.size(), reached ? 0 : HUGE_VAL);
+        for (size_t port = 0; reached && port < outputs.size(); ++port) {
+          const auto found = reached->find(graph.outputs[port]);
+          if (found == reached->end()) continue;
+          noise[port] =
+              squared_distance(used[port], roles_(op.subgraph, port, outputs, found->second));
+        }
+        add_squares(squares[op], noise);
+        if (reached) states[op] = fed_back(graph, samples.source(i).feeds, *reached);
       }
     }
     return squares;
   }
 
  private:
-  std::vector<double> noise_from(OpRef changed, OpId twin, const OperandRecorder& seen,
-                                 const std::vector<Value>& outputs) const {
+  /// The tensors that differ from the reference's.
+  using Reached = std::map<TensorId, Value>;
+
+  static Reached fed_back(const Subgraph& graph, const std::vector<Feed>& feeds,
+                          const Reached& reached) {
+    Reached state;
+    for (const auto [output, input] : feeds) {
+      const auto found = reached.find(graph.outputs[output]);
+      const Tensor& tensor = graph.tensors[graph.inputs[input]];
+      if (found != reached.end() && found->second.size() == tensor.elements())
+        state[graph.inputs[input]] = found->second.reshaped(tensor.shape);
+    }
+    return state;
+  }
+
+  /// Runs `twin` in place of `changed`, and whatever it or `reached` reaches. Nothing if that
+  /// fails.
+  std::optional<Reached> rerun(OpRef changed, OpId twin, const OperandRecorder& seen,
+                               Reached reached) const {
     const Subgraph& graph = reference_.model().subgraphs[changed.subgraph];
-    std::vector<double> noise(outputs.size());
-    std::map<TensorId, Value> reached;
-    const auto note = [&](OpId op, const std::vector<Value>& results) {
-      for (size_t i = 0; i < results.size(); ++i) reached[graph.ops[op].outputs[i]] = results[i];
-      for (const TensorId done : reference_.last_used_by({changed.subgraph, op}))
-        reached.erase(done);
-      reached.erase(TensorId());
-    };
+    Interpreter interpreter(reference_);
+    auto next = reached.empty() ? seen.operands.find(changed.op) : seen.operands.begin();
     try {
-      note(changed.op,
-           Interpreter(quantized_).run_op({changed.subgraph, twin}, seen.operands.at(changed.op)));
-      Interpreter interpreter(reference_);
-      for (auto next = seen.operands.upper_bound(changed.op); next != seen.operands.end(); ++next) {
-        const std::vector<TensorId>& inputs = graph.ops[next->first].inputs;
-        if (std::ranges::none_of(inputs, [&](TensorId id) { return reached.contains(id); }))
+      for (; next != seen.operands.end(); ++next) {
+        const OpRef ref = {changed.subgraph, next->first};
+        const Op& op = graph.ops[ref.op];
+        if (ref != changed &&
+            std::ranges::none_of(op.inputs, [&](TensorId id) { return reached.contains(id); }))
           continue;
         std::vector<Value> operands = next->second;
-        for (size_t i = 0; i < inputs.size(); ++i) {
-          if (reached.contains(inputs[i])) operands[i] = reached[inputs[i]];
+        for (size_t i = 0; i < op.inputs.size(); ++i) {
+          if (reached.contains(op.inputs[i])) operands[i] = reached[op.inputs[i]];
         }
-        note(next->first, interpreter.run_op({changed.subgraph, next->first}, operands));
+        const std::vector<Value> results =
+            ref == changed ? Interpreter(quantized_).run_op({ref.subgraph, twin}, operands)
+                           : interpreter.run_op(ref, operands);
+        for (size_t i = 0; i < results.size(); ++i) reached[op.outputs[i]] = results[i];
+        for (const TensorId done : reference_.last_used_by(ref)) reached.erase(done);
+        reached.erase(TensorId());
       }
     } catch (const FileError&) {
       throw;
     } catch (const Error&) {
-      std::ranges::fill(noise, HUGE_VAL);
-      return noise;
+      return std::nullopt;
     }
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (reached.contains(graph.outputs[i]))
-        noise[i] = squared_distance(outputs[i], reached[graph.outputs[i]]);
-    }
-    return noise;
+    return reached;
   }
 
   Program reference_;
   Program quantized_;
+  const RoleView& roles_;
   std::map<OpRef, OpId> twins_;
 };
 
@@ -129,8 +155,8 @@ class SensitivityRun {
 
 OpNoise measure_sensitivity(const Model& reference, const Model& quantized,
                             const std::set<OpRef>& ops, const Samples& samples,
-                            Progress& progress) {
-  const SensitivityRun run(reference, quantized, ops);
+                            const RoleView& roles, Progress& progress) {
+  const SensitivityRun run(reference, quantized, ops, roles);
   OutputSquares totals;
   for_each_sequence(samples, [&](Samples::Sequence sequence) -> InOrder {
     return [&totals, squares = run.run(samples, sequence, progress)] {

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "core/data/samples.h"
+#include "core/analysis/role_view.h"
 #include "core/support/progress.h"
 
 namespace ql {
@@ -15,8 +15,10 @@ using OpNoise = std::map<OpRef, double>;
 /// For each of `ops`, runs its counterpart in `quantized` on the reference's operands, and then
 /// only those ops of the reference that the result reaches. `quantized` is a plan applied to
 /// `reference`. Ops that no sample runs directly, such as those in a loop, are left out. Advances
-/// `progress` by one for each sample. Throws if the reference cannot be run to its outputs.
+/// `progress` by one for each sample. Fed state carries each op's error on to later steps. Throws
+/// if the reference cannot be run to its outputs.
 OpNoise measure_sensitivity(const Model& reference, const Model& quantized,
-                            const std::set<OpRef>& ops, const Samples& samples, Progress& progress);
+                            const std::set<OpRef>& ops, const Samples& samples,
+                            const RoleView& roles, Progress& progress);
 
 }  // namespace ql

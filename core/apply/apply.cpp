@@ -244,6 +244,7 @@ Model apply_plan(const PreparedModel& opened, const Plan& plan, Progress& progre
   if (plan.provisional) fail("a plan without ranges cannot be applied");
   const PreparedModel& model = refined_model(opened, plan.refinement.get());
   Model result = model.model();
+  for (Subgraph& graph : result.subgraphs) graph.limits.clear();
   if (!changes_tensors(plan)) return result;
 
   const StoredConstants constants = quantize_constants(model, plan, result, progress);

@@ -25,6 +25,15 @@ bool only_moves_floats(const Subgraph& subgraph, const Op& op) {
          plain(op.outputs[0]);
 }
 
+/// Of its finite values and zero.
+Range finite_range(const Value& value) {
+  Range range;
+  for (const float each : value.as<float>()) {
+    if (std::isfinite(each)) range = range.joined({each, each});
+  }
+  return range;
+}
+
 /// What all threads record into.
 class ModelRecorder {
  public:
@@ -59,13 +68,21 @@ class ModelRecorder {
   }
 
   void record(OpRef op, int index, const Value& value) {
-    Range range;
-    for (const float each : value.as<float>()) {
-      if (std::isfinite(each)) range = range.joined({each, each});
-    }
+    const Range range = finite_range(value);
     const std::lock_guard lock(mutex_);
     Range& known = rest_.inner_ranges[{op, index}];
     known = known.joined(range);
+  }
+
+  void record_extents(SubgraphId id, const std::vector<Value>& outputs) {
+    const Subgraph& graph = program_.model().subgraphs[id];
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (!outputs[i] || outputs[i].type() != DataType::FLOAT32) continue;
+      const auto width = static_cast<float>(finite_range(outputs[i]).width());
+      const std::lock_guard lock(mutex_);
+      Histogram& extents = rest_.extents[{id, graph.outputs[i]}];
+      extents = extents + Histogram::of({&width, 1});
+    }
   }
 
   /// The results of folded ops, which no run shows.
@@ -186,7 +203,7 @@ Statistics calibrate(const Model& model, const Samples& samples, Progress& progr
     SampleRunner runner(program, progress);
     for (int64_t index = sequence.first; index < sequence.last; ++index) {
       SampleObserver observer(recorder, index);
-      runner.run(samples, index, &observer);
+      recorder.record_extents(samples.subgraph(index), runner.run(samples, index, &observer));
       progress.advance();
       if (on_partial) throttle.maybe([&] { on_partial(recorder.statistics(runs, false)); });
     }

@@ -62,6 +62,7 @@ Statistics merge(const Statistics& a, const Statistics& b) {
   }
   for (const auto& [key, range] : more.inner_ranges)
     all.inner_ranges[key] = all.inner_ranges[key].joined(range);
+  for (const auto& [ref, extents] : more.extents) all.extents[ref] = all.extents[ref] + extents;
   all.obstacles.insert(more.obstacles.begin(), more.obstacles.end());
   all.blocked.insert(more.blocked.begin(), more.blocked.end());
   all.samples.insert(all.samples.end(), more.samples.begin(), more.samples.end());

@@ -58,6 +58,8 @@ class Statistics {
     bool moving_averages = false;
     /// Of values inside an op, by the op and the value's number; see LstmOperands.
     std::map<std::pair<OpRef, int>, Range> inner_ranges;
+    /// For each output, how wide a range each sample's values and zero span.
+    std::map<TensorRef, Histogram> extents;
     bool operator==(const Contents&) const = default;
   };
 

@@ -58,6 +58,12 @@ Array about_text(const Model& model, const Statistics::Contents& contents) {
                                      {"min", range.min},
                                      {"max", range.max}});
   }
+  for (const auto& [ref, extents] : contents.extents) {
+    about["extents"].push_back({{"subgraph", ref.subgraph.value},
+                                {"index", ref.tensor.value},
+                                {"keys", extents.keys()},
+                                {"counts", extents.counts()}});
+  }
   const std::string text = about.dump(-1, ' ', false, Json::error_handler_t::replace);
   return table_of("about", std::vector<uint8_t>(text.begin(), text.end()));
 }
@@ -99,6 +105,13 @@ TensorRef next_tensor(const Model& model, ColumnReader<int64_t>& table) {
   return ref;
 }
 
+template <class T>
+std::vector<T> integers_in(const JsonNode& list, int64_t most) {
+  std::vector<T> values;
+  for (const JsonNode& item : list.items()) values.push_back(static_cast<T>(item.integer(0, most)));
+  return values;
+}
+
 Statistics::Contents read_about(const Model& model, const std::string& hash,
                                 const std::vector<Array>& arrays) {
   const std::vector<uint8_t> text = ColumnReader<uint8_t>(arrays, "about").take_all();
@@ -128,6 +141,14 @@ Statistics::Contents read_about(const Model& model, const std::string& hash,
     for (const JsonNode& entry : inner->items()) {
       contents.inner_ranges[{op_of(entry), entry["index"].integer(0, INT32_MAX)}] = {
           entry["min"].real(), entry["max"].real()};
+    }
+  }
+  if (const auto extents = about.find("extents")) {
+    for (const JsonNode& entry : extents->items()) {
+      const TensorRef ref = {SubgraphId(entry["subgraph"].integer(0, INT32_MAX)),
+                             TensorId(entry["index"].integer(0, INT32_MAX))};
+      contents.extents[ref] = Histogram(integers_in<Histogram::Key>(entry["keys"], INT16_MAX),
+                                        integers_in<uint64_t>(entry["counts"], kMostSamples));
     }
   }
   return contents;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <set>
 
 namespace ql {
@@ -52,6 +53,15 @@ std::optional<size_t> find_port(const std::vector<EntryPoint::Port>& ports, std:
     }
   }
   return std::nullopt;
+}
+
+std::optional<size_t> port_by_name_or_position(const std::vector<EntryPoint::Port>& ports,
+                                               std::string_view text) {
+  if (const auto named = find_port(ports, text)) return named;
+  size_t position = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), position);
+  if (error != std::errc() || end != text.end() || position >= ports.size()) return std::nullopt;
+  return position;
 }
 
 }  // namespace ql

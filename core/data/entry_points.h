@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,5 +32,17 @@ std::vector<EntryPoint> entry_points(const Model& model);
 
 /// The position of the only port with that name in the signature, or else as a tensor.
 std::optional<size_t> find_port(const std::vector<EntryPoint::Port>& ports, std::string_view name);
+
+/// The same, or else the position that the text spells.
+std::optional<size_t> port_by_name_or_position(const std::vector<EntryPoint::Port>& ports,
+                                               std::string_view text);
+
+/// "'a', 'b'", of anything that has a `name`.
+std::string quoted_names(const auto& items) {
+  std::vector<std::string> names;
+  names.reserve(items.size());
+  for (const auto& item : items) names.push_back(fmt::format("'{}'", item.name));
+  return fmt::format("{}", fmt::join(names, ", "));
+}
 
 }  // namespace ql

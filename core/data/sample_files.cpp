@@ -1,11 +1,10 @@
 // load_samples: which array of which file goes to which input.
 
 #include <algorithm>
-#include <charconv>
 
 #include "core/data/axis_order.h"
 #include "core/data/data_files.h"
-#include "core/data/entry_points.h"
+#include "core/data/feeds.h"
 #include "core/data/folder_labels.h"
 #include "core/data/images.h"
 #include "core/data/input_array.h"
@@ -21,21 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Ports = std::vector<EntryPoint::Port>;
-
-std::string quoted_names(const auto& items) {
-  std::vector<std::string> names;
-  names.reserve(items.size());
-  for (const auto& item : items) names.push_back(fmt::format("'{}'", item.name));
-  return fmt::format("{}", fmt::join(names, ", "));
-}
-
-std::optional<size_t> port_by_name_or_position(const Ports& ports, std::string_view text) {
-  if (const auto named = find_port(ports, text)) return named;
-  size_t position = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), position);
-  if (error != std::errc() || end != text.end() || position >= ports.size()) return std::nullopt;
-  return position;
-}
 
 std::optional<Feed> find_feed(const EntryPoint& entry, std::string_view text) {
   const size_t sign = text.find('=');
@@ -54,6 +38,7 @@ struct Destination {
   std::vector<Tensor> inputs;
   /// What the user stated, and where they did not, what the model does.
   DataForm form;
+  std::vector<Feed> suggested;
 
   bool is_fed(size_t input) const { return std::ranges::count(feeds, input, &Feed::input) > 0; }
 };
@@ -68,6 +53,7 @@ std::vector<Destination> destinations_of(const Model& model, const SampleOptions
       added.inputs.emplace_back(subgraph.tensors[subgraph.inputs[i]]).name = entry.inputs[i].name;
     if (!added.form.sample_rate)
       added.form.sample_rate = input_metadata(model, entry.subgraph).sample_rate;
+    added.suggested = suggest_feeds(model, entry);
   }
   if (all.empty()) fail("has no signature '{}'", options.signature);
   for (const std::string& text : options.feeds) {
@@ -124,9 +110,12 @@ Assignment assign_arrays(const Destination& destination, const std::vector<Array
     std::erase_if(open, [&](size_t input) { return destination.is_fed(input); });
   }
   if (!open.empty() && open.size() != unnamed.size()) {
-    fail("has {}, but the model's inputs are {}",
+    const bool hint = destination.feeds.empty() && !destination.suggested.empty();
+    fail("has {}, but the model's inputs are {}{}",
          arrays.front().name.empty() ? "one array" : "the arrays " + quoted_names(arrays),
-         quoted_names(inputs));
+         quoted_names(inputs),
+         hint ? ". If it is a stream, add " + feed_options(destination.entry, destination.suggested)
+              : "");
   }
   for (size_t i = 0; i < open.size(); ++i) assignment.arrays[open[i]] = unnamed[i];
   assignment.by_name = open.empty();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "core/model/ids.h"
 #include "core/model/options.h"
 #include "core/model/tensor.h"
+#include "core/numeric/affine.h"
 
 namespace ql {
 
@@ -42,6 +44,14 @@ struct Op {
   std::vector<SubgraphId> called_subgraphs() const;
 };
 
+/// Makes a float tensor behave in a run as its integers will: values beyond a range saturate.
+struct Limit {
+  /// One, or one for each index of the last axis.
+  std::vector<Range> ranges;
+  /// Above 0, values are also rounded to so many steps over the one range.
+  int32_t steps = 0;
+};
+
 struct Subgraph {
   std::string name;
   IdVector<TensorId, Tensor> tensors;
@@ -50,6 +60,8 @@ struct Subgraph {
   std::vector<TensorId> inputs;
   std::vector<TensorId> outputs;
   int32_t debug_metadata_index = -1;
+  /// Only in the models that refinement tries. Not saved.
+  std::map<TensorId, Limit> limits;
 };
 
 struct Signature {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 // Uniform quantization: real = scale * (q - zero_point).
@@ -14,6 +15,10 @@ struct Range {
   float magnitude() const { return max > -min ? max : -min; }
   Range joined(Range other) const {
     return {other.min < min ? other.min : min, other.max > max ? other.max : max};
+  }
+  /// Each end moved into `bounds`.
+  Range within(Range bounds) const {
+    return {std::clamp(min, bounds.min, bounds.max), std::clamp(max, bounds.min, bounds.max)};
   }
   bool operator==(const Range&) const = default;
 };

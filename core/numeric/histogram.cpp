@@ -164,4 +164,15 @@ Histogram HistogramBuilder::histogram() const {
   return {std::move(keys), std::move(counts)};
 }
 
+float Histogram::quantile(double share) const {
+  double left = share * static_cast<double>(total());
+  float value = 0;
+  for (const Bin& bin : bins()) {
+    value = (bin.low + bin.high) / 2;
+    left -= static_cast<double>(bin.count);
+    if (left <= 0) break;
+  }
+  return value;
+}
+
 }  // namespace ql

@@ -31,6 +31,8 @@ class Histogram {
   uint64_t total() const;
   /// The bins that are not empty, from the most negative up.
   std::vector<Bin> bins() const;
+  /// The value below which that share of all values lies, to a bin's width; 0 if it is empty.
+  float quantile(double share) const;
   const std::vector<Key>& keys() const { return keys_; }
   const std::vector<uint64_t>& counts() const { return counts_; }
 

@@ -8,13 +8,13 @@
 namespace ql {
 namespace {
 
-using Limit = std::optional<std::string>;
+using Breach = std::optional<std::string>;
 
 constexpr Kernels kDynamicKernels = kD8 | kD4 | kD2 | kD4B | kD2B;
 
 bool runs_on_micro(Target target) { return target == Target::kMicro || target == Target::kEthosU; }
 
-Limit blockwise_product_limit(const Op& op, const Shape& weights) {
+Breach blockwise_product_limit(const Op& op, const Shape& weights) {
   if (weights.front() < 4) return "the built-in kernel reads blocks only for 4 units or more";
   if (op.options.has("fused_activation_function") && op.options.flag("fused_activation_function")) {
     return "the built-in kernel for blocks leaves out a fused activation";
@@ -22,7 +22,7 @@ Limit blockwise_product_limit(const Op& op, const Shape& weights) {
   return std::nullopt;
 }
 
-Limit dynamic_limit(const Op& op, const Shape& input, const Shape& weights, KernelUse use) {
+Breach dynamic_limit(const Op& op, const Shape& input, const Shape& weights, KernelUse use) {
   const int bits = weight_bits(use.kernel);
   switch (op.code) {
     case OpCode::BATCH_MATMUL:
@@ -62,7 +62,7 @@ Kernels kernel_of(int activation_bits, int weight_bits, bool blocks) {
   return weight_bits != 4 ? kNoKernel : wide ? kW4A16 : kW4A8;
 }
 
-Limit kernel_limit(const Subgraph& graph, const Op& op, KernelUse use) {
+Breach kernel_limit(const Subgraph& graph, const Op& op, KernelUse use) {
   if (op.options.has("fused_activation_function") && !is_recurrent(op.code) &&
       op.options.choice<schema::ActivationFunctionType>("fused_activation_function") >
           schema::ActivationFunctionType::RELU6 &&
@@ -75,7 +75,7 @@ Limit kernel_limit(const Subgraph& graph, const Op& op, KernelUse use) {
   return dynamic_limit(op, graph.tensors[op.input(0)].shape, graph.tensors[weights].shape, use);
 }
 
-Limit micro_limit(const Subgraph& graph, const Op& op, KernelUse use) {
+Breach micro_limit(const Subgraph& graph, const Op& op, KernelUse use) {
   if (!op.input(0).valid() || op.outputs.empty() || !op.outputs[0].valid()) return std::nullopt;
   const Tensor& input = graph.tensors[op.input(0)];
   const Tensor& result = graph.tensors[op.outputs[0]];
@@ -122,7 +122,7 @@ bool is_comparison(OpCode code) {
          code == OpCode::LESS_EQUAL || code == OpCode::GREATER || code == OpCode::GREATER_EQUAL;
 }
 
-Limit comparison_limit(DataType type, double scale) {
+Breach comparison_limit(DataType type, double scale) {
   if (scale >= 1)
     return fmt::format("its kernel cannot apply a scale of {:.3g}, or any from 1 on", scale);
   // Below a range of 1/4, fewer than 64 values stay apart.

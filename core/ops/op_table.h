@@ -40,6 +40,10 @@ enum class ScaleRule : uint8_t {
   kFixed,
 };
 
+constexpr bool shares_scale(ScaleRule rule) {
+  return rule == ScaleRule::kSameAsInput || rule == ScaleRule::kSameAsOutput;
+}
+
 enum class Role : uint8_t {
   /// Real values that flow through the op, constant or not.
   kData,
@@ -104,5 +108,11 @@ Role role_of(const Subgraph& graph, const Op& op, int operand);
 
 /// The axis of the weights along which scales may differ.
 int channel_axis(const Op& op, const Tensor& weights);
+
+/// Whether its operands and results have one scale.
+inline bool shares_scale(OpCode code) {
+  const OpTraits* traits = find_traits(code);
+  return traits != nullptr && shares_scale(traits->rule);
+}
 
 }  // namespace ql

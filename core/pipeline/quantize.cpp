@@ -44,7 +44,8 @@ std::vector<Finding> verify_export(const Model& model, const Plan& plan) {
   return findings;
 }
 
-/// An output that the samples feed back to an input is tied to it.
+}  // namespace
+
 QuantizeRequest with_feeds_tied(QuantizeRequest request) {
   if (!request.samples) return request;
   const Model& model = request.model->model();
@@ -63,8 +64,6 @@ QuantizeRequest with_feeds_tied(QuantizeRequest request) {
   }
   return request;
 }
-
-}  // namespace
 
 std::shared_ptr<const PreparedModel> open_model(const std::filesystem::path& path) {
   return std::make_shared<const PreparedModel>(read_tflite(path));

@@ -30,6 +30,9 @@ struct QuantizeRequest {
   std::shared_ptr<const Statistics> statistics;
 };
 
+/// Ties each output that the samples feed back to its input, as decide() does.
+QuantizeRequest with_feeds_tied(QuantizeRequest request);
+
 struct Decision {
   /// Null if the plan needs none, or there was no data to make them from.
   std::shared_ptr<const Statistics> statistics;

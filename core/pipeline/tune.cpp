@@ -98,7 +98,7 @@ class Tuner {
     Quantized result = quantize(request, progress_);
     const auto compared = [&](const Samples& samples) {
       return compare(request.model->model(), result.model, samples, progress_,
-                     CompareScope::kOutputs);
+                     CompareScope::kOutputs, request.settings.recipe.roles);
     };
     // Top-1 moves a sample at a time, so it takes them all.
     const Comparison all =

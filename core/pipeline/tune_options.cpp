@@ -29,6 +29,7 @@ constexpr int64_t kMostWeightsForOneScale = 512;
 /// The multiply-adds to spend on one precision, unless that leaves too few samples.
 constexpr double kSensitivityWork = 6e10;
 constexpr int64_t kFewestSensitivitySamples = 4;
+constexpr int64_t kMostSensitivitySamples = 1024;
 /// What a quantized activation's parameters take in the file.
 constexpr int64_t kParameterBytes = 48;
 
@@ -85,8 +86,8 @@ Samples sensitivity_samples(const Model& model, const Samples& samples, size_t o
   // On average, a change reaches half of the model.
   const double work =
       run_cost(Program(model), samples.subgraph(0)).work * static_cast<double>(ops) / 2;
-  return samples.spread(
-      std::max(kFewestSensitivitySamples, static_cast<int64_t>(kSensitivityWork / (work + 1))));
+  return samples.spread(std::clamp(static_cast<int64_t>(kSensitivityWork / (work + 1)),
+                                   kFewestSensitivitySamples, kMostSensitivitySamples));
 }
 
 void add_precision(const QuantizeRequest& request, Precision precision, SensitivityTable& table,
@@ -107,7 +108,7 @@ void add_precision(const QuantizeRequest& request, Precision precision, Sensitiv
         .ops.push_back(row.op);
   }
   if (edits.empty()) return;
-  Settings settings = request.settings;
+  Settings settings = with_feeds_tied(request).settings;
   for (const SetScheme& edit : edits)
     settings.recipe = edited(std::move(settings.recipe), model.model(), edit);
   const Constraints constraints = {.refinement = refine(model, settings, table.statistics.get(),
@@ -121,8 +122,9 @@ void add_precision(const QuantizeRequest& request, Precision precision, Sensitiv
   const Model quantized = apply_plan(model, plan, progress);
   const Samples samples = sensitivity_samples(model.model(), *request.samples, table.rows.size());
   progress.begin("Measuring sensitivity", samples.size());
-  const OpNoise noise = measure_sensitivity(refined_model(model, plan.refinement.get()).model(),
-                                            quantized, ops, samples, progress);
+  const OpNoise noise = measure_sensitivity(
+      refined_model(model, plan.refinement.get()).model(), quantized, ops, samples,
+      RoleView(model.model(), settings.recipe.roles, samples), progress);
   for (SensitivityTable::Row& row : table.rows) {
     if (noise.contains(row.op)) {
       row.options.push_back(

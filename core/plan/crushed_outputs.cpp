@@ -28,12 +28,6 @@ bool keeps_every_value(OpCode code) {
   return std::ranges::count(kOps, code) > 0;
 }
 
-bool shares_scale(const Op& op) {
-  const OpTraits* traits = find_traits(op.code);
-  return traits != nullptr &&
-         (traits->rule == ScaleRule::kSameAsInput || traits->rule == ScaleRule::kSameAsOutput);
-}
-
 double span_of(Planning& planning, TensorId id) {
   const std::optional<Range> range = planning.facts_of(id).range;
   return range ? range->joined({}).width() : 0;
@@ -102,7 +96,7 @@ void protect_output(Planning& planning, TensorId output) {
 
   // An average is finer than its terms, so what feeds it may keep its grid.
   const auto passes = [](const Op& op) {
-    return shares_scale(op) && op.code != OpCode::AVERAGE_POOL_2D;
+    return shares_scale(op.code) && op.code != OpCode::AVERAGE_POOL_2D;
   };
   const std::vector<TensorId> chain = upstream_of(planning, output, passes);
   std::set<TensorId> holding_part = {part};
@@ -117,7 +111,8 @@ void protect_output(Planning& planning, TensorId output) {
   for (const OpId id : ops) {
     if (!id.valid()) continue;
     const Op& op = planning.graph.ops[id];
-    const std::vector<TensorId> touched = shares_scale(op) ? planning.data_tensors(op) : op.outputs;
+    const std::vector<TensorId> touched =
+        shares_scale(op.code) ? planning.data_tensors(op) : op.outputs;
     if (std::ranges::none_of(touched, [&](TensorId each) { return holding_part.contains(each); }))
       continue;
     holding_part.insert(op.outputs.begin(), op.outputs.end());
@@ -128,7 +123,7 @@ void protect_output(Planning& planning, TensorId output) {
     const double span = span_of(planning, wide);
     if (coarsening(span, part_span, planning.activation_type(id)) <= kRepairRatio) continue;
     const bool int16 = coarsening(span, part_span, DataType::INT16) <= kRepairRatio &&
-                       !(float_is_free && shares_scale(op));
+                       !(float_is_free && shares_scale(op.code));
     lift(planning, id, int16 ? Lift::kInt16 : Lift::kFloat, crushing(wide));
   }
 }

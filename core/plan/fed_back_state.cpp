@@ -2,39 +2,11 @@
 // is an input with a slice updated, and ports whose names speak of state and differ only in words
 // such as "in", "out", "past" and "present".
 
-#include <array>
-#include <cctype>
-
-#include "core/data/entry_points.h"
+#include "core/data/feeds.h"
 #include "core/plan/carried_values.h"
 
 namespace ql {
 namespace {
-
-constexpr auto kDirectionWords = std::to_array<std::string_view>(
-    {"in", "input", "inputs", "out", "output", "outputs", "past", "present", "prev", "previous",
-     "next", "new", "old", "updated", "initial", "final"});
-constexpr auto kStateWords = std::to_array<std::string_view>(
-    {"cache", "kv", "state", "states", "key", "value", "values", "hidden", "memory", "h", "c"});
-
-/// The name without its words of direction; empty unless it speaks of state.
-std::string state_name(std::string_view name) {
-  std::string stem;
-  std::string word;
-  bool state = false;
-  for (size_t i = 0; i <= name.size(); ++i) {
-    const auto letter = static_cast<unsigned char>(i < name.size() ? name[i] : ' ');
-    if (std::isalpha(letter) != 0) {
-      word += static_cast<char>(std::tolower(letter));
-      continue;
-    }
-    state |= std::ranges::count(kStateWords, word) > 0;
-    if (std::ranges::count(kDirectionWords, word) == 0) stem += word;
-    if (std::isdigit(letter) != 0) stem += static_cast<char>(letter);
-    word.clear();
-  }
-  return state ? stem : "";
-}
 
 /// The tensor of which `id` is a copy with some slices replaced.
 TensorId updated_tensor(const Subgraph& graph, const Connectivity& links, TensorId id) {

@@ -136,7 +136,7 @@ void warn_of_idle_rules(const Recipe& recipe, const RuleMatcher& matcher,
 Plan make_plan(const PreparedModel& opened, const Settings& settings, const Statistics* statistics,
                const Constraints& constraints) {
   const PreparedModel& model = refined_model(opened, constraints.refinement.get());
-  if (&model != &opened) statistics = constraints.refinement->equalised_statistics.get();
+  if (&model != &opened) statistics = constraints.refinement->statistics.get();
   check_recipe_fits(model.model(), settings.recipe);
   const RuleMatcher matcher(settings.recipe, settings.target);
   Plan plan = {.target = settings.target,
@@ -145,9 +145,10 @@ Plan make_plan(const PreparedModel& opened, const Settings& settings, const Stat
                .refinement = constraints.refinement};
   plan.subgraphs.resize(model.model().subgraphs.size());
   std::set<RuleId> deciding;
+  const PortRoles roles = resolve_roles(model.model(), settings.recipe.roles);
   std::deque<Planning> graphs;
   for (const SubgraphId id : plan.subgraphs.ids()) {
-    graphs.push_back({model, settings, statistics, plan, id});
+    graphs.push_back({model, settings, statistics, roles, plan, id});
     settle_subgraph(graphs.back(), matcher, constraints, deciding);
   }
   tie_scales(graphs);
@@ -155,6 +156,8 @@ Plan make_plan(const PreparedModel& opened, const Settings& settings, const Stat
     summarise_static_weights(planning);
     collect_demands(planning);
     refuse_float_ops(planning);
+    refuse_rare_extremes(planning);
+    warn_of_constant_state(planning);
     write_instructions(planning);
   }
   share_constant_data(model, plan);

@@ -37,6 +37,7 @@ struct Planning {
   const PreparedModel& prepared;
   const Settings& settings;
   const Statistics* statistics;
+  const PortRoles& roles;
   Plan& whole;
   SubgraphId id;
   const Subgraph& graph = prepared.model().subgraphs[id];
@@ -97,6 +98,9 @@ void leave_float(Planning& planning, OpId op, Reason why);
 /// Keeps one input or output float. That is a refusal if --io asked for integers by name.
 void leave_port_float(Planning& planning, TensorId port, Reason why);
 
+/// Fixes the ranges of the ports that a role or a limit bounds. Part of gather_ranges().
+void bound_ports(Planning& planning);
+
 // The stages, in order.
 void choose_schemes(Planning& planning, const RuleMatcher& matcher, std::set<RuleId>& deciding);
 void gather_ranges(Planning& planning);
@@ -108,6 +112,8 @@ void protect_outputs(Planning& planning);
 void avoid_unbounded_values(Planning& planning);
 void refine_ranges(Planning& planning);
 void collect_demands(Planning& planning);
+void refuse_rare_extremes(Planning& planning);
+void warn_of_constant_state(Planning& planning);
 void write_instructions(Planning& planning);
 
 /// After every subgraph: adds the buffer copies, and the cost of all constant data.

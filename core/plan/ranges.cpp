@@ -91,16 +91,23 @@ void pin_tensors(Planning& planning) {
 void spread_pins_backwards(Planning& planning) {
   for (OpId id(std::ssize(planning.graph.ops) - 1); id.valid(); --id.value) {
     const Op& op = planning.graph.ops[id];
-    if (planning.scale_rule(id) != ScaleRule::kSameAsInput || op.outputs.size() != 1) continue;
+    const ScaleRule rule = planning.scale_rule(id);
+    if (!shares_scale(rule) || op.outputs.size() != 1) continue;
     const TensorFacts& result = planning.facts[op.outputs.front()];
     if (!result.pinned()) continue;
-    const TensorId input = planning.data_inputs(op).front();
-    TensorFacts& facts = planning.facts_of(input);
-    if (facts.pinned() || planning.links.consumers(input).size() != 1) continue;
-    facts.pinned_by = result.pinned_by;
-    facts.range = result.range;
-    facts.exact = result.exact;
-    facts.given = result.given;
+    for (const TensorId input : planning.data_inputs(op)) {
+      TensorFacts& facts = planning.facts_of(input);
+      // A producer with a free scale writes what a joining op asks for in any case.
+      const bool folds = rule == ScaleRule::kSameAsOutput &&
+                         !shares_scale(planning.scale_rule(planning.links.producer(input)));
+      if (!facts.pinned() && !folds && planning.links.consumers(input).size() == 1) {
+        facts.pinned_by = result.pinned_by;
+        facts.range = result.range;
+        facts.exact = result.exact;
+        facts.given = result.given;
+      }
+      if (rule == ScaleRule::kSameAsInput) break;
+    }
   }
 }
 
@@ -113,8 +120,10 @@ void note_clipping(Planning& planning, TensorId id) {
     return;
   }
   Reason note(Cause::kPinned, "The {} range [{}, {}] clips values that reach [{}, {}].",
-              facts.given.empty() ? "pinned" : "trained", facts.range->min, facts.range->max,
-              facts.observed->min, facts.observed->max);
+              facts.given.empty()                 ? "pinned"
+              : facts.given.cause == Cause::kRole ? "chosen"
+                                                  : "trained",
+              facts.range->min, facts.range->max, facts.observed->min, facts.observed->max);
   if (facts.given.empty()) note.fixed_by(SetPin{planning.ref(facts.pinned_by)});
   planning.plan.tensors[id].notes.push_back(std::move(note));
 }
@@ -157,6 +166,7 @@ void gather_ranges(Planning& planning) {
   take_given_parameters(planning);
   pin_inputs(planning);
   pin_tensors(planning);
+  bound_ports(planning);
   spread_pins_backwards(planning);
   for (const TensorId id : planning.graph.tensors.ids()) note_clipping(planning, id);
   infer_missing_ranges(planning);

@@ -39,6 +39,8 @@ enum class Cause : uint8_t {
   kRedundant,
   /// Keeps a kernel from overflowing or aborting, or a result from being destroyed.
   kGuard,
+  /// The application has no use for an output's values beyond some range.
+  kRole,
 };
 
 /// What a decision costs. A negative amount is a saving.

@@ -30,6 +30,10 @@ void refine_ranges(Planning& planning) {
         "that read them divide again.",
         least, most);
   }
+  for (const auto& [ref, why] : planning.whole.refinement->limits) {
+    if (ref.subgraph == planning.id && !planning.facts[ref.tensor].pinned())
+      planning.plan.tensors[ref.tensor].notes.push_back(why);
+  }
   for (const auto& [ref, narrowed] : planning.whole.refinement->ranges) {
     if (ref.subgraph != planning.id || !takes_narrowed_range(planning, ref.tensor)) continue;
     planning.facts[ref.tensor].range = narrowed.range;

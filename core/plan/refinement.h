@@ -50,10 +50,12 @@ struct Refinement {
     Reason reason;
   };
 
-  /// The opened model with the same ids and outputs, but with channels rescaled between layers,
-  /// and its statistics. Both are null if no channel is; otherwise the plan is of this model.
-  std::shared_ptr<const PreparedModel> equalised;
-  std::shared_ptr<const Statistics> equalised_statistics;
+  /// The opened model with the same ids, but with limits on some tensors and channels rescaled
+  /// between layers, and its statistics. Both are null, or else the plan is of this model.
+  std::shared_ptr<const PreparedModel> model;
+  std::shared_ptr<const Statistics> statistics;
+  /// Why those tensors have limits. An input's or an output's limit is its range.
+  std::map<TensorRef, Reason> limits;
   /// What the channels of those activations are multiplied by.
   std::map<TensorRef, std::vector<float>> channel_factors;
 
@@ -67,7 +69,7 @@ struct Refinement {
 /// The model whose constants a plan with this refinement quantizes. `refinement` may be null.
 inline const PreparedModel& refined_model(const PreparedModel& opened,
                                           const Refinement* refinement) {
-  return refinement != nullptr && refinement->equalised ? *refinement->equalised : opened;
+  return refinement != nullptr && refinement->model ? *refinement->model : opened;
 }
 
 }  // namespace ql

@@ -110,10 +110,7 @@ class TieMaker {
     return tie;
   }
 
-  bool only_moves(TensorRef near, OpId op) {
-    const ScaleRule rule = of(near).scale_rule(op);
-    return rule == ScaleRule::kSameAsInput || rule == ScaleRule::kSameAsOutput;
-  }
+  bool only_moves(TensorRef near, OpId op) { return shares_scale(of(near).scale_rule(op)); }
 
   void add_tensors_between(std::set<TensorRef>& members) {
     std::set<TensorRef> downstream;

@@ -97,6 +97,7 @@ AeqExport export_for_aeq(const Recipe& recipe) {
   note(recipe.pins.size(), "pinned tensor");
   note(recipe.input_ranges.size(), "input range");
   note(recipe.ties.size(), "tie");
+  note(recipe.roles.size(), "output role");
   note(recipe.overruled.size(), "overruled guard");
   note(recipe.subgraphs.size(), "chosen subgraph");
   if (recipe.ranges) result.left_out.emplace_back("AEQ has no choice of range method.");

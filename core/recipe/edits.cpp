@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "core/data/entry_points.h"
 #include "core/recipe/matching.h"
 #include "core/recipe/operations.h"
 
@@ -97,6 +98,20 @@ void carry_out(Recipe& recipe, const Model&, const Overrule& edit) {
   recipe.overruled.assign(ops.begin(), ops.end());
 }
 
+void carry_out(Recipe& recipe, const Model& model, const SetRoles& edit) {
+  const std::vector<EntryPoint> entries = entry_points(model);
+  for (const OutputRole& role : edit.roles) {
+    std::erase_if(recipe.roles, [&](const OutputRole& old) {
+      return old.output == role.output ||
+             std::ranges::any_of(entries, [&](const EntryPoint& entry) {
+               const auto position = port_by_name_or_position(entry.outputs, role.output);
+               return position && position == port_by_name_or_position(entry.outputs, old.output);
+             });
+    });
+    if (role.kind != RoleKind::kRaw) recipe.roles.push_back(role);
+  }
+}
+
 std::string ops_label(const Model& model, const std::vector<OpRef>& ops) {
   if (ops.size() != 1) return fmt::format("{} ops", ops.size());
   return site_label(model.subgraphs[ops.front().subgraph], ops.front().op);
@@ -117,6 +132,14 @@ std::string describe(const Model& model, const RecipeEdit& edit) {
   }
   if (const auto* reset = std::get_if<ResetScheme>(&edit)) {
     return fmt::format("Let {} follow the other rules", ops_label(model, reset->ops));
+  }
+  if (const auto* set = std::get_if<SetRoles>(&edit)) {
+    std::vector<std::string> parts;
+    parts.reserve(set->roles.size());
+    for (const OutputRole& role : set->roles)
+      parts.push_back(
+          fmt::format("'{}' as {}", role.output, kRoleNames.at(static_cast<size_t>(role.kind))));
+    return fmt::format("Treat {}", fmt::join(parts, " and "));
   }
   if (const auto* remove = std::get_if<RemoveRule>(&edit)) {
     return fmt::format("Remove rule {}", remove->rule.value);

@@ -38,7 +38,12 @@ struct Overrule {
   bool overruled = true;
 };
 
-using RecipeEdit = std::variant<SetScheme, ResetScheme, RemoveRule, SetPin, Overrule>;
+/// Replaces the roles of these outputs.
+struct SetRoles {
+  std::vector<OutputRole> roles;
+};
+
+using RecipeEdit = std::variant<SetScheme, ResetScheme, SetRoles, RemoveRule, SetPin, Overrule>;
 
 Recipe edited(Recipe recipe, const Model& model, const RecipeEdit& edit);
 

@@ -9,6 +9,7 @@
 #include "core/model/model.h"
 #include "core/numeric/affine.h"
 #include "core/ops/target.h"
+#include "core/recipe/roles.h"
 #include "core/recipe/scheme.h"
 
 namespace ql {
@@ -71,6 +72,8 @@ struct Recipe {
   std::vector<Tie> ties;
   /// Without data, bounds the tensors that a trained model has no parameters for.
   bool infer_ranges = true;
+  /// An output without one is raw.
+  std::vector<OutputRole> roles;
 
   bool operator==(const Recipe&) const = default;
 };

@@ -175,6 +175,19 @@ Pin read_pin(const JsonNode& node) {
   return pin;
 }
 
+OutputRole read_role(const JsonNode& node) {
+  node.allow_only({"output", "role", "threshold", "scores"});
+  OutputRole role = {node["output"].text(),
+                     static_cast<RoleKind>(node["role"].keyword(kRoleNames))};
+  if (const auto scores = node.find("scores")) role.scores = scores->text();
+  if (const auto threshold = node.find("threshold")) {
+    role.threshold = threshold->real();
+    if (!(role.threshold > 0 && role.threshold < 1))
+      threshold->refuse("threshold must be a probability between 0 and 1");
+  }
+  return role;
+}
+
 template <class Items, class Read>
 void read_list(const JsonNode& object, std::string_view key, Items& items, Read read) {
   if (const auto list = object.find(key)) {
@@ -189,7 +202,7 @@ Recipe read_extended(const JsonNode& root) {
     version->refuse("this recipe was saved by a newer version of Quantloupe");
   }
   root.allow_only({"prune_channels", "max_ram", "format", "version", "rules", "pins",
-                   "input_ranges", "overruled", "subgraphs", "ranges", "ties", "infer_ranges",
+                   "input_ranges", "overruled", "subgraphs", "ranges", "ties", "roles", "infer_ranges",
                    "per_channel", "legacy_float_scales"});
   Recipe recipe;
   read_list(root, "rules", recipe.rules, read_rule);
@@ -204,6 +217,7 @@ Recipe read_extended(const JsonNode& root) {
             [](const JsonNode& node) { return SubgraphId(node.integer(0, kMostIndex)); });
   if (const auto ranges = root.find("ranges")) recipe.ranges = read_range_choice(*ranges);
   read_list(root, "ties", recipe.ties, read_tie);
+  read_list(root, "roles", recipe.roles, read_role);
   read_flag(root, "infer_ranges", recipe.infer_ranges);
   read_flag(root, "per_channel", recipe.per_channel);
   read_flag(root, "legacy_float_scales", recipe.legacy_float_scales);

@@ -59,6 +59,13 @@ Json choice_json(const TensorChoice& choice) {
   return ref_json(ref->subgraph, ref->tensor.value);
 }
 
+Json role_json(const OutputRole& role) {
+  Json result = {{"output", role.output}, {"role", kRoleNames.at(static_cast<size_t>(role.kind))}};
+  if (role.kind == RoleKind::kLogits) result["threshold"] = number_json(role.threshold);
+  if (!role.scores.empty()) result["scores"] = role.scores;
+  return result;
+}
+
 Json pin_json(const Pin& pin) {
   Json result = {{"tensor", choice_json(pin.tensor)}};
   if (const auto* range = std::get_if<Range>(&pin.value)) {
@@ -96,6 +103,7 @@ std::string format_recipe(const Recipe& recipe) {
       Json& list = root["ties"].emplace_back(Json::array());
       for (const TensorChoice& choice : tie) list.push_back(choice_json(choice));
     }
+    for (const OutputRole& role : recipe.roles) root["roles"].push_back(role_json(role));
     if (!recipe.infer_ranges) root["infer_ranges"] = false;
     if (!recipe.per_channel) root["per_channel"] = false;
     if (recipe.legacy_float_scales) root["legacy_float_scales"] = true;

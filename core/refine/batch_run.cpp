@@ -14,7 +14,8 @@ BatchRun::BatchRun(const Model& model, SubgraphId subgraph,
     Sample& sample = samples_.emplace_back(Sample{IdVector<TensorId, Value>(graph.tensors.size())});
     for (size_t i = 0; i < given.size(); ++i) {
       const Tensor& tensor = graph.tensors[graph.inputs[i]];
-      sample.values[graph.inputs[i]] = to_real(to_stored(given[i], tensor), tensor);
+      sample.values[graph.inputs[i]] =
+          limited(to_real(to_stored(given[i], tensor), tensor), graph, graph.inputs[i]);
     }
   }
 }
@@ -55,6 +56,16 @@ void BatchRun::run_op(Interpreter& interpreter, OpId id, Sample& sample) const {
   for (size_t i = 0; i < results.size(); ++i) {
     if (op.outputs[i].valid()) sample.values[op.outputs[i]] = std::move(results[i]);
   }
+}
+
+std::vector<std::vector<Value>> BatchRun::finish(const Progress& progress) {
+  const Subgraph& graph = model_.subgraphs[subgraph_];
+  run_until(OpId(std::ssize(graph.ops)), progress);
+  std::vector<std::vector<Value>> outputs(samples_.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    for (const TensorId output : graph.outputs) outputs[i].push_back(samples_[i].values[output]);
+  }
+  return outputs;
 }
 
 std::vector<Value> BatchRun::values(TensorId tensor) const {

@@ -18,6 +18,9 @@ class BatchRun {
   /// Runs the ops before `end`. One that cannot be run leaves its results without values.
   void run_until(OpId end, const Progress& progress);
 
+  /// Runs the rest, and returns each sample's real outputs.
+  std::vector<std::vector<Value>> finish(const Progress& progress);
+
   /// A tensor's real values by sample. Empty unless every sample has one.
   std::vector<Value> values(TensorId tensor) const;
 

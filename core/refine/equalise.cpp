@@ -48,7 +48,14 @@ void equalise_subgraph(const PreparedModel& opened, SubgraphId id, const Channel
   };
   for (const TensorId tensor : classes.of.ids()) {
     if (!changes(tensor)) continue;
-    result.channel_factors[{id, tensor}] = factors_of(tensor);
+    const std::vector<float>& own = result.channel_factors[{id, tensor}] = factors_of(tensor);
+    if (const auto limit = model.subgraphs[id].limits.find(tensor);
+        limit != model.subgraphs[id].limits.end()) {
+      const Range shared = limit->second.ranges.front();
+      limit->second.ranges.clear();
+      for (const float factor : own)
+        limit->second.ranges.push_back({shared.min * factor, shared.max * factor});
+    }
   }
   for (const auto& [layer, shape] : classes.layers) {
     const Op& op = opened.model().op({id, layer});
@@ -80,9 +87,8 @@ void rescale_statistics(TensorStatistics& tensor, const std::vector<float>& fact
 
 }  // namespace
 
-Refinement equalise(const PreparedModel& model, const Plan& plan, const Statistics& statistics,
-                    const Samples& samples, Progress& progress) {
-  Refinement result;
+Refinement equalise(Refinement result, const PreparedModel& model, const Plan& plan,
+                    const Statistics& statistics, const Samples& samples, Progress& progress) {
   Model rescaled = model.model();
   for (const SubgraphId id : rescaled.subgraphs.ids()) {
     progress.check();
@@ -90,10 +96,10 @@ Refinement equalise(const PreparedModel& model, const Plan& plan, const Statisti
     const std::vector<float> factors = choose_channel_factors(model, plan, statistics, id, classes);
     if (!factors.empty()) equalise_subgraph(model, id, classes, factors, rescaled, result);
   }
-  if (result.channel_factors.empty()) return {};
-  result.equalised = std::make_shared<const PreparedModel>(std::move(rescaled));
+  if (result.channel_factors.empty()) return result;
+  result.model = std::make_shared<const PreparedModel>(std::move(rescaled));
 
-  const Statistics measured = calibrate(result.equalised->model(), samples, progress);
+  const Statistics measured = calibrate(result.model->model(), samples, progress);
   Statistics::Contents contents = statistics.contents();
   for (const auto& [ref, factors] : result.channel_factors) {
     TensorStatistics& tensor = contents.tensors.at(ref);
@@ -101,7 +107,7 @@ Refinement equalise(const PreparedModel& model, const Plan& plan, const Statisti
     const TensorStatistics* seen = measured.find(ref);
     tensor.histogram = seen != nullptr ? seen->histogram : Histogram();
   }
-  result.equalised_statistics = std::make_shared<const Statistics>(std::move(contents));
+  result.statistics = std::make_shared<const Statistics>(std::move(contents));
   return result;
 }
 

@@ -8,6 +8,7 @@
 #include "core/data/spool.h"
 #include "core/model/constants.h"
 #include "core/refine/batch_run.h"
+#include "core/refine/importance.h"
 #include "core/refine/layer_fit.h"
 
 namespace ql {
@@ -50,7 +51,8 @@ class LayerSequence {
     }
   }
 
-  std::map<OpRef, Refinement::Layer> run(const SampleSplit& samples, Progress& progress) {
+  std::map<OpRef, Refinement::Layer> run(const SampleSplit& samples, const RoleView& roles,
+                                         Progress& progress) {
     if (layers_.empty()) return {};
     trial_ = apply_plan(opened_, plan_, progress);
     progress.begin("Fitting layers", std::ssize(layers_));
@@ -64,6 +66,7 @@ class LayerSequence {
       BatchRun exact(model_, subgraph, inputs);
       BatchRun rounded(trial_, subgraph, inputs);
       inputs.clear();
+      weigh_places(subgraph, exact, roles, progress);
       fit_subgraph(subgraph, exact, rounded, progress);
     }
     return std::move(result_);
@@ -107,6 +110,20 @@ class LayerSequence {
            has_min_max_scales(key.second.weight()->algorithm) &&
            std::ranges::all_of(users_.at(key),
                                [&](OpRef each) { return layers_.at(each).input < 0; });
+  }
+
+  /// A detector's layers are fitted where they lead to detections, or nearly do.
+  void weigh_places(SubgraphId subgraph, BatchRun exact, const RoleView& roles,
+                    const Progress& progress) {
+    weights_.clear();
+    if (!roles.has_detections(subgraph)) return;
+    for (const std::vector<Value>& outputs : exact.finish(progress)) {
+      auto traced = trace_importance(model_, subgraph, roles, outputs);
+      for (const auto& [op, shape] : layers_) {
+        if (op.subgraph == subgraph)
+          weights_[op].push_back(std::move(traced[model_.op(op).outputs.front()]));
+      }
+    }
   }
 
   void fit_subgraph(SubgraphId subgraph, BatchRun& exact, BatchRun& rounded, Progress& progress) {
@@ -161,9 +178,12 @@ class LayerSequence {
     const LayerShape& shape = task.shape;
     const auto rows_from = [&](size_t first, size_t count, int64_t wanted) {
       const int64_t total = std::min(wanted, kMostRowValues / (shape.depth * shape.groups));
-      const int64_t each = total / std::max<int64_t>(static_cast<int64_t>(count), 1) + 1;
+      const std::vector<RowChoice> chosen = choose_rows(
+          graph, graph.ops[op.op], shape, std::span(rounded).subspan(first, count), total,
+          weights_.contains(op) ? std::span(weights_.at(op)).subspan(first, count)
+                                : std::span<const PlaceWeights>());
       const auto from = [&](std::span<const Value> inputs) {
-        return sample_rows(graph, graph.ops[op.op], shape, inputs.subspan(first, count), each);
+        return gather_rows(graph, graph.ops[op.op], shape, inputs.subspan(first, count), chosen);
       };
       LayerRows rows = {from(rounded)};
       if (!in_sequence_ || task.shared) return rows;
@@ -254,6 +274,8 @@ class LayerSequence {
   Model trial_;
   /// Of a batch's samples, the first so many are fitted to.
   size_t fitting_count_ = 0;
+  /// For each layer and sample; empty where all places count alike.
+  std::map<OpRef, std::vector<PlaceWeights>> weights_;
   std::optional<Spool> spool_;
   std::map<OpRef, Refinement::Layer> result_;
 };
@@ -261,9 +283,9 @@ class LayerSequence {
 }  // namespace
 
 std::map<OpRef, Refinement::Layer> fit_layers(const PreparedModel& opened, const Plan& plan,
-                                              const SampleSplit& samples, FitGoal goal,
-                                              Progress& progress) {
-  return LayerSequence(opened, plan, goal).run(samples, progress);
+                                              const SampleSplit& samples, const RoleView& roles,
+                                              FitGoal goal, Progress& progress) {
+  return LayerSequence(opened, plan, goal).run(samples, roles, progress);
 }
 
 }  // namespace ql

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/role_view.h"
 #include "core/plan/plan.h"
 #include "core/plan/refinement.h"
 #include "core/refine/sample_split.h"
@@ -18,7 +19,7 @@ enum class FitGoal {
 /// Runs the float model and the quantized one side by side, and fits each layer in turn. Layers in
 /// called subgraphs, and weights that came quantized, are left out.
 std::map<OpRef, Refinement::Layer> fit_layers(const PreparedModel& opened, const Plan& plan,
-                                              const SampleSplit& samples, FitGoal goal,
-                                              Progress& progress);
+                                              const SampleSplit& samples, const RoleView& roles,
+                                              FitGoal goal, Progress& progress);
 
 }  // namespace ql

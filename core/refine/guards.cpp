@@ -114,12 +114,6 @@ class RepairSearch {
     return Trial{std::move(constraints), outputs_.fidelity_of(apply_plan(model_, plan, quiet))};
   }
 
-  bool passes_scale_on(OpRef op) const {
-    const OpTraits* traits = find_traits(model_.model().op(op).code);
-    return traits != nullptr &&
-           (traits->rule == ScaleRule::kSameAsInput || traits->rule == ScaleRule::kSameAsOutput);
-  }
-
   /// The suspect, the writers of its operands and the readers of its results, and onwards through
   /// ops that only move values.
   std::set<OpRef> neighbourhood(OpRef suspect) const {
@@ -130,7 +124,7 @@ class RepairSearch {
       const auto reach = [&](OpId id) {
         const OpRef op = {suspect.subgraph, id};
         if (id.valid() && plan_.op(op).scheme.mode() == Mode::kStatic && found.insert(op).second &&
-            passes_scale_on(op)) {
+            shares_scale(model_.model().op(op).code)) {
           pending.push_back(op);
         }
       };
@@ -242,7 +236,8 @@ Constraints run_guards(const PreparedModel& model, const Settings& settings,
   progress.begin("Trying each op", 1);
   const Model& reference = refined_model(model, plan.refinement.get()).model();
   OpTrial ops(reference, plan, quantized);
-  const OutputTrial outputs(reference, samples.spread(kTrialSamples), statistics, ops, progress);
+  const OutputTrial outputs(reference, samples.spread(kTrialSamples), statistics,
+                            RoleView(reference, settings.recipe.roles, samples), &ops, progress);
   progress.advance();
   std::vector<Suspect> suspects = ops.suspects();
   std::erase_if(suspects, [&](const Suspect& each) {

@@ -89,7 +89,9 @@ class LayerFitter {
   }
 
   RoundingFreedom freedom_for(int64_t first, int64_t count) const {
-    RoundingFreedom freedom = {.grid = weight_grid(task_.form.type, form_.symmetric),
+    // Only the dynamic dense kernel misreads -8.
+    const bool whole_nibble = searches() && task_.input.affine() != nullptr;
+    RoundingFreedom freedom = {.grid = weight_grid(task_.form.type, form_.symmetric, whole_nibble),
                                .search = searches() && !per_tensor(),
                                .blocks = form_.block_size > 0,
                                .most_scale = most_scale_};

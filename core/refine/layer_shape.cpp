@@ -1,5 +1,7 @@
 #include "core/refine/layer_shape.h"
 
+#include <numeric>
+
 #include <algorithm>
 
 #include "core/ops/op_table.h"
@@ -69,6 +71,9 @@ class InputRows {
   bool transposed_ = false;
 };
 
+/// Where places have weights, one row in so many is still drawn evenly.
+constexpr int64_t kEvenShare = 8;
+
 /// One position in each of `count` equal stretches, at places that differ from sample to sample.
 int64_t scattered(int64_t index, int64_t count, int64_t total, int64_t sample) {
   const int64_t first = index * total / count;
@@ -121,20 +126,41 @@ int64_t declared_rows(const Subgraph& graph, const Op& op, const LayerShape& sha
   return shape.input < 0 ? 0 : graph.tensors[op.outputs.front()].elements() / shape.channels;
 }
 
-Matrix sample_rows(const Subgraph& graph, const Op& op, const LayerShape& shape,
-                   std::span<const Value> inputs, int64_t count) {
-  std::vector<InputRows> sources;
-  int64_t all = 0;
-  for (const Value& input : inputs)
-    all += std::min(count, sources.emplace_back(graph, op, shape, input).count());
-  Matrix rows(all, shape.depth * shape.groups);
-  int64_t row = 0;
-  for (int64_t i = 0; i < std::ssize(sources); ++i) {
-    const int64_t taken = std::min(count, sources[i].count());
-    for (int64_t j = 0; j < taken; ++j)
-      sources[i].copy(scattered(j, taken, sources[i].count(), i), rows[row++].data());
+std::vector<RowChoice> choose_rows(const Subgraph& graph, const Op& op, const LayerShape& shape,
+                                   std::span<const Value> inputs, int64_t count,
+                                   std::span<const std::vector<float>> weights) {
+  std::vector<int64_t> places;
+  double sum = 0;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    places.push_back(InputRows(graph, op, shape, inputs[i]).count());
+    if (!weights.empty() && std::ssize(weights[i]) == places[i])
+      sum = std::accumulate(weights[i].begin(), weights[i].end(), sum);
+  }
+  std::vector<RowChoice> rows;
+  const int64_t even =
+      (sum > 0 ? count / kEvenShare : count) / std::max<int64_t>(std::ssize(inputs), 1) + 1;
+  double due = 0.5;
+  for (int64_t i = 0; i < std::ssize(inputs); ++i) {
+    const int64_t taken = std::min(even, places[i]);
+    for (int64_t j = 0; j < taken; ++j) rows.push_back({i, scattered(j, taken, places[i], i)});
+    if (!(sum > 0) || std::ssize(weights[i]) != places[i]) continue;
+    for (int64_t place = 0; place < places[i]; ++place) {
+      for (due += weights[i][place] / sum * static_cast<double>(count); due >= 1; --due)
+        rows.push_back({i, place});
+    }
   }
   return rows;
+}
+
+Matrix gather_rows(const Subgraph& graph, const Op& op, const LayerShape& shape,
+                   std::span<const Value> inputs, std::span<const RowChoice> rows) {
+  std::vector<InputRows> sources;
+  sources.reserve(inputs.size());
+  for (const Value& input : inputs) sources.emplace_back(graph, op, shape, input);
+  Matrix gathered(std::ssize(rows), shape.depth * shape.groups);
+  for (int64_t i = 0; i < std::ssize(rows); ++i)
+    sources[rows[i].sample].copy(rows[i].place, gathered[i].data());
+  return gathered;
 }
 
 Matrix group_columns(const Matrix& rows, const LayerShape& shape, int64_t group) {

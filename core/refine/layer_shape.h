@@ -35,10 +35,22 @@ std::optional<LayerShape> layer_shape(const Subgraph& graph, const Op& op);
 /// How many rows the op has for one sample, by the shapes in the file.
 int64_t declared_rows(const Subgraph& graph, const Op& op, const LayerShape& shape);
 
-/// Up to `count` rows from each of `inputs`, spread over it, with the columns of all groups. The
-/// same rows are taken from inputs of the same shapes. Throws Error if one does not fit the op.
-Matrix sample_rows(const Subgraph& graph, const Op& op, const LayerShape& shape,
-                   std::span<const Value> inputs, int64_t count);
+/// One row of a layer: that for a place in its result, in one sample.
+struct RowChoice {
+  int64_t sample = 0;
+  int64_t place = 0;
+};
+
+/// About `count` rows in all, spread over `inputs`. `weights` is empty, or says for each of them
+/// how much each place matters; most rows are then drawn by that. Throws Error if an input does not
+/// fit the op.
+std::vector<RowChoice> choose_rows(const Subgraph& graph, const Op& op, const LayerShape& shape,
+                                   std::span<const Value> inputs, int64_t count,
+                                   std::span<const std::vector<float>> weights = {});
+
+/// Those rows, with the columns of all groups.
+Matrix gather_rows(const Subgraph& graph, const Op& op, const LayerShape& shape,
+                   std::span<const Value> inputs, std::span<const RowChoice> rows);
 
 /// The columns of such rows that one group reads.
 Matrix group_columns(const Matrix& rows, const LayerShape& shape, int64_t group);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "core/data/sample_runner.h"
 
@@ -70,52 +71,89 @@ double Energy::decibels() const {
   return std::clamp(10 * std::log10(signal / noise), -200.0, 200.0);
 }
 
+double total(const SampleNoise& noise) { return std::accumulate(noise.begin(), noise.end(), 0.0); }
+
 OutputTrial::OutputTrial(const Model& model, Samples samples, const Statistics& statistics,
-                         PersistentObserver& observer, const Progress& progress)
-    : samples_(std::move(samples)), progress_(progress) {
+                         RoleView roles, PersistentObserver* observer, const Progress& progress)
+    : samples_(std::move(samples)), roles_(std::move(roles)), progress_(progress) {
   for (const auto& [op, why] : statistics.contents().obstacles) obstacles_.insert(op);
-  expected_ = outputs_of(model, observer);
+  expected_ = run(model, observer);
 }
 
-OutputTrial::Outputs OutputTrial::outputs_of(const Model& whole, Observer& observer) const {
+OutputTrial::Outputs OutputTrial::run(const Model& whole, Observer* observer) const {
   const std::optional<Model> opened_up =
       obstacles_.empty() ? std::nullopt
                          : std::optional(with_operands_as_outputs(whole, obstacles_, samples_));
   const Model& model = opened_up ? *opened_up : whole;
   const Program program(model);
   Outputs outputs(samples_.size());
-  for (const Samples::Sequence sequence : samples_.sequences()) {
+  const auto run_sequence = [&](Samples::Sequence sequence) {
     SampleRunner runner(program, progress_);
+    PersistentObserver own;
     for (int64_t i = sequence.first; i < sequence.last; ++i) {
-      outputs[i] =
-          real_outputs(model.subgraphs[samples_.subgraph(i)], runner.run(samples_, i, &observer));
+      outputs[i] = real_outputs(model.subgraphs[samples_.subgraph(i)],
+                                runner.run(samples_, i, observer != nullptr ? observer : &own));
     }
+    return InOrder();
+  };
+  if (observer == nullptr) {
+    for_each_sequence(samples_, run_sequence);
+  } else {
+    std::ranges::for_each(samples_.sequences(), run_sequence);
   }
   return outputs;
 }
 
-Fidelity OutputTrial::fidelity_of(const Model& candidate) const {
-  Outputs actual;
+OutputTrial::Outputs OutputTrial::outputs_of(const Model& candidate) const {
   try {
-    PersistentObserver observer;
-    actual = outputs_of(candidate, observer);
+    return run(candidate, nullptr);
   } catch (const Error&) {
-    // The float model ran, so quantization broke this one, as by a division by zero.
-    actual.resize(expected_.size());
+    return Outputs(expected_.size());
   }
-  std::map<std::pair<SubgraphId, size_t>, std::vector<Energy>> outputs;
+}
+
+template <class Visit>
+void OutputTrial::for_each_output(const Outputs& actual, Visit visit) const {
   for (int64_t i = 0; i < samples_.size(); ++i) {
-    actual[i].resize(expected_[i].size());
+    const SubgraphId id = samples_.subgraph(i);
     for (size_t port = 0; port < expected_[i].size(); ++port) {
-      std::vector<Energy>& elements = outputs[{samples_.subgraph(i), port}];
-      elements.resize(std::max<size_t>(elements.size(), expected_[i][port].size()));
-      for_each_pair(expected_[i][port], actual[i][port],
-                    [&](size_t at, float wanted, float got) { elements[at].add(wanted, got); });
+      if (!roles_.counts(id, port)) continue;
+      visit(i, std::pair(id, port), roles_(id, port, expected_[i], expected_[i][port]),
+            port < actual[i].size() ? roles_(id, port, expected_[i], actual[i][port]) : Value());
     }
   }
+}
+
+Fidelity OutputTrial::fidelity_of(const Model& candidate) const {
+  std::map<std::pair<SubgraphId, size_t>, std::vector<Energy>> outputs;
+  for_each_output(
+      outputs_of(candidate), [&](int64_t, auto port, const Value& expected, const Value& actual) {
+        // A role has already said which values matter.
+        const bool pooled = roles_.role(port.first, port.second).kind != RoleKind::kRaw;
+        std::vector<Energy>& elements = outputs[port];
+        elements.resize(std::max<size_t>(elements.size(), pooled ? 1 : expected.size()));
+        for_each_pair(expected, actual, [&](size_t at, float wanted, float got) {
+          elements[pooled ? 0 : at].add(wanted, got);
+        });
+      });
   Fidelity fidelity;
   for (const auto& [port, elements] : outputs) add_figures(elements, fidelity);
   return fidelity;
+}
+
+SampleNoise OutputTrial::noise_of(const Outputs& actual) const {
+  std::map<std::pair<SubgraphId, size_t>, std::vector<Energy>> outputs;
+  for_each_output(actual, [&](int64_t sample, auto port, const Value& expected, const Value& got) {
+    outputs[port].resize(samples_.size());
+    outputs[port][sample].add(expected, got);
+  });
+  SampleNoise noise(samples_.size());
+  for (const auto& [port, energies] : outputs) {
+    double signal = 0;
+    for (const Energy& energy : energies) signal += energy.signal;
+    for (size_t i = 0; i < noise.size() && signal > 0; ++i) noise[i] += energies[i].noise / signal;
+  }
+  return noise;
 }
 
 }  // namespace ql

@@ -3,6 +3,7 @@
 #include <set>
 #include <vector>
 
+#include "core/analysis/role_view.h"
 #include "core/calibration/statistics.h"
 #include "core/data/samples.h"
 #include "core/runtime/interpreter.h"
@@ -19,22 +20,37 @@ struct PersistentObserver : Observer {
   bool skip(OpRef /*op*/, const Obstacle& /*obstacle*/) override { return true; }
 };
 
-/// Runs a float model once on some samples, and then judges other models against it.
+/// For each sample, its outputs' noise over their signal in all samples, summed over the outputs.
+using SampleNoise = std::vector<double>;
+
+double total(const SampleNoise& noise);
+
+/// Runs a float model once on some samples, and then judges other models against it, each on its
+/// own state and through the outputs' roles.
 class OutputTrial {
  public:
-  /// `observer` watches the float run. Where `statistics` list an op that cannot be run, its
-  /// operands are judged in place of the outputs behind it.
-  OutputTrial(const Model& model, Samples samples, const Statistics& statistics,
-              PersistentObserver& observer, const Progress& progress);
-
-  Fidelity fidelity_of(const Model& candidate) const;
-
- private:
+  /// Real values, by sample and position.
   using Outputs = std::vector<std::vector<Value>>;
 
-  Outputs outputs_of(const Model& model, Observer& observer) const;
+  /// `observer` watches the float run, and may be null. Where `statistics` list an op that cannot
+  /// be run, its operands are judged in place of the outputs behind it.
+  OutputTrial(const Model& model, Samples samples, const Statistics& statistics, RoleView roles,
+              PersistentObserver* observer, const Progress& progress);
+
+  /// Without values if the model cannot be run, as after a division by zero.
+  Outputs outputs_of(const Model& candidate) const;
+  Fidelity fidelity_of(const Model& candidate) const;
+  SampleNoise noise_of(const Outputs& actual) const;
+
+ private:
+  /// On all threads, unless there is an observer.
+  Outputs run(const Model& model, Observer* observer) const;
+  /// Calls `visit(sample, port, expected, actual)` for the outputs that count.
+  template <class Visit>
+  void for_each_output(const Outputs& actual, Visit visit) const;
 
   Samples samples_;
+  RoleView roles_;
   std::set<OpRef> obstacles_;
   const Progress& progress_;
   Outputs expected_;

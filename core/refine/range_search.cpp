@@ -1,7 +1,6 @@
 #include "core/refine/range_search.h"
 
 #include <cmath>
-#include <limits>
 
 #include "core/calibration/range_choice.h"
 #include "core/model/connectivity.h"
@@ -11,27 +10,8 @@
 namespace ql {
 namespace {
 
-constexpr float kEndless = std::numeric_limits<float>::infinity();
 /// In dB.
 constexpr double kLeastClippingGain = 0.5;
-constexpr Range kAllValues = {-kEndless, kEndless};
-
-bool keeps_scale(OpCode code) {
-  const OpTraits* traits = find_traits(code);
-  return traits != nullptr &&
-         (traits->rule == ScaleRule::kSameAsInput || traits->rule == ScaleRule::kSameAsOutput);
-}
-
-/// Whether clamping its operands is the same as clamping its result.
-bool commutes_with_clamp(OpCode code) {
-  return only_clamps(code) ||
-         (keeps_scale(code) && code != OpCode::AVERAGE_POOL_2D && code != OpCode::RESIZE_BILINEAR);
-}
-
-Range within(Range range, Range bounds) {
-  return {std::clamp(range.min, bounds.min, bounds.max),
-          std::clamp(range.max, bounds.min, bounds.max)};
-}
 
 /// Goes from the outputs back, so that what a tensor's consumers keep of it is known.
 class RangeNarrower {
@@ -42,48 +22,47 @@ class RangeNarrower {
         statistics_(statistics),
         id_(id),
         links_(graph_),
-        needed_(graph_.tensors.size(), kAllValues),
+        needed_(
+            graph_, links_,
+            {[this](TensorId id) { return plan_.tensors[id].range; },
+             [this](TensorId id) { return plan_.tensors[id].produced.type == DataType::INT8; }}),
         tails_matter_(graph_.tensors.size()) {}
 
   void run(NarrowedRanges& result) {
     for (OpId op(std::ssize(graph_.ops) - 1); op.valid(); --op.value) {
       for (const TensorId output : graph_.ops[op].outputs) {
         if (!output.valid()) continue;
-        gather_needs(output);
-        if (has_own_range(plan_.tensors[output])) narrow(output, result);
+        const Range needed = needed_.find(output);
+        find_whether_tails_matter(output);
+        const TensorPlan& planned = plan_.tensors[output];
+        if (has_own_range(planned)) {
+          narrow(output, needed, result);
+        } else if (planned.origin.cause == Cause::kRole || graph_.limits.contains(output)) {
+          needed_.narrow(output, planned.range.value_or(kAllValues));
+        }
       }
     }
   }
 
  private:
-  void gather_needs(TensorId id) {
-    std::optional<Range> needed;
-    for (const ConsumerOperand consumer : links_.consumers(id)) {
-      Range own = kAllValues;
-      if (consumer.is_graph_output()) {
-        tails_matter_[id] = true;
-      } else if (const Op& op = graph_.ops[consumer.op];
-                 op.outputs.size() == 1 && op.outputs[0].valid() &&
-                 graph_.tensors[op.outputs[0]].type == DataType::FLOAT32) {
-        const bool rounds = plan_.tensors[op.outputs[0]].produced.type == DataType::INT8;
-        if (rounds || only_clamps(op.code)) own = values_told_apart(op.code);
-        if (commutes_with_clamp(op.code)) own = within(needed_[op.outputs[0]], own);
-        if (op.code == OpCode::SOFTMAX || op.code == OpCode::LOG_SOFTMAX ||
-            ((keeps_scale(op.code) || only_clamps(op.code)) && tails_matter_[op.outputs[0]])) {
-          tails_matter_[id] = true;
-        }
-      } else {
-        tails_matter_[id] = true;
+  void find_whether_tails_matter(TensorId id) {
+    const auto minds = [&](ConsumerOperand consumer) {
+      if (consumer.is_graph_output()) return true;
+      const Op& op = graph_.ops[consumer.op];
+      if (op.outputs.size() != 1 || !op.outputs[0].valid() ||
+          graph_.tensors[op.outputs[0]].type != DataType::FLOAT32) {
+        return true;
       }
-      needed = needed ? needed->joined(own) : own;
-    }
-    needed_[id] = needed.value_or(kAllValues);
+      return op.code == OpCode::SOFTMAX || op.code == OpCode::LOG_SOFTMAX ||
+             ((shares_scale(op.code) || only_clamps(op.code)) && tails_matter_[op.outputs[0]]);
+    };
+    tails_matter_[id] = std::ranges::any_of(links_.consumers(id), minds);
   }
 
-  void narrow(TensorId id, NarrowedRanges& result) {
+  void narrow(TensorId id, Range needed, NarrowedRanges& result) {
     const TensorRef ref = {id_, id};
     const Range observed = *plan_.tensors[id].range;
-    const Range trimmed = within(observed, needed_[id]);
+    const Range trimmed = observed.within(needed);
     const TensorStatistics* seen = statistics_ != nullptr ? statistics_->find(ref) : nullptr;
     if (trimmed != observed) {
       if (trimmed.joined({}).width() == 0) return;
@@ -108,7 +87,7 @@ class RangeNarrower {
                       "histogram.",
                       observed.min, observed.max, std::round(10 * gain) / 10}};
       // What feeds it through a clamp then gets the same grid, and is not rounded twice.
-      needed_[id] = clipped;
+      needed_.narrow(id, clipped);
     }
   }
 
@@ -117,8 +96,7 @@ class RangeNarrower {
   const Statistics* statistics_;
   SubgraphId id_;
   Connectivity links_;
-  /// Outside this, a value may as well be the nearest end.
-  IdVector<TensorId, Range> needed_;
+  NeededValues needed_;
   IdVector<TensorId, bool> tails_matter_;
 };
 

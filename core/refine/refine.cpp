@@ -1,5 +1,6 @@
-// Each step is planned before the next is worked out: channel factors, then ranges, then layers.
-// No technique helps every model, so the outputs on the samples set aside have the last word.
+// Each step is planned before the next is worked out: limits, channel factors, then ranges, then
+// layers. No technique helps every model, so the outputs on the samples set aside have the last
+// word.
 
 #include "core/refine/refine.h"
 
@@ -9,19 +10,12 @@
 #include "core/refine/column_factors.h"
 #include "core/refine/equalise.h"
 #include "core/refine/fit_layers.h"
-#include "core/refine/output_trial.h"
+#include "core/refine/limits.h"
 #include "core/refine/range_search.h"
+#include "core/refine/referee.h"
 
 namespace ql {
 namespace {
-
-/// In dB. So few samples cannot tell a smaller loss from chance.
-constexpr double kChance = 0.3;
-/// In an output of a few scores, the one or two samples that are close calls carry most noise.
-constexpr double kChanceInScores = 6;
-constexpr int64_t kMostScores = 1024;
-/// Of the outputs, which are held for all samples that are judged.
-constexpr int64_t kMostJudgedValues = 1 << 24;
 
 class Refiner {
  public:
@@ -43,29 +37,34 @@ class Refiner {
       if (!refines_ranges_) return {};
       return {.ranges = clipped_ranges(model_.model(), plain_, *statistics_)};
     }
-    Refinement asked = {.columns = choose_column_factors(model_, plain_, samples, progress_)};
+    samples_ = samples;
     split_ = split_samples(model_.model(), samples);
+    roles_ = {model_.model(), settings_.recipe.roles, samples};
+    Refinement asked = with_port_limits();
+    asked.columns = choose_column_factors(model_, plain_, samples, progress_);
     if (!settings_.refine) return with_layers(std::move(asked), FitGoal::kOnlyGptq);
 
-    start_trial();
-    Refinement cautious = asked;
-    if (refines_ranges_) cautious.ranges = trimmed_ranges(model_.model(), plain_);
+    referee_.emplace(model_.model(), split_, statistics_ != nullptr ? *statistics_ : Statistics(),
+                     roles_, progress_);
+    const Refinement cautious = refines_ranges_ ? trimmed(asked) : asked;
     const FitGoal goal = purpose_ == RefineFor::kExport ? FitGoal::kInSequence : FitGoal::kAlone;
     Refinement best = with_layers(refines_ranges_ ? bolder(cautious) : cautious, goal);
     if (purpose_ != RefineFor::kExport) return best;
 
-    const double plain = snr_with(asked, settings_);
-    const double refined = snr_with(best, settings_);
-    if (refined >= plain - chance_) return best;
+    Referee::Entry plain = entry_for(asked, settings_);
+    Referee::Entry refined = entry_for(best, settings_);
+
+    if (!referee_->is_worse(refined, plain)) return best;
     if (refines_ranges_) {
-      best = with_layers(std::move(cautious), goal);
-      if (snr_with(best, settings_) >= plain - chance_) return best;
+      best = with_layers(cautious, goal);
+      if (Referee::Entry second = entry_for(best, settings_); !referee_->is_worse(second, plain))
+        return best;
     }
     asked.remarks.emplace_back(
         Cause::kMeasured,
         "Refinement is left out: on samples set aside, the outputs had {} dB "
         "with it and {} dB without.",
-        std::round(10 * refined) / 10, std::round(10 * plain) / 10);
+        std::round(10 * refined.snr_db()) / 10, std::round(10 * plain.snr_db()) / 10);
     return with_layers(std::move(asked), FitGoal::kOnlyGptq);
   }
 
@@ -76,49 +75,82 @@ class Refiner {
     return make_plan(model_, settings, statistics_, constraints);
   }
 
-  void start_trial() {
-    int64_t values = 1;
-    const Subgraph& entry = model_.model().subgraphs[split_.checking.subgraph(0)];
-    for (const TensorId output : entry.outputs) values += entry.tensors[output].elements();
-    if (values <= kMostScores) chance_ = kChanceInScores;
-    PersistentObserver observer;
-    trial_.emplace(model_.model(), split_.checking.spread(kMostJudgedValues / values + 1),
-                   statistics_ != nullptr ? *statistics_ : Statistics(), observer, progress_);
+  Referee::Entry entry_for(const Refinement& refinement, const Settings& settings) const {
+    return referee_->enter(apply_plan(model_, plan_with(refinement, settings), progress_));
   }
 
-  /// Of all outputs' relative noise together, which the worst one dominates.
-  double snr_with(const Refinement& refinement, const Settings& settings) const {
-    const Fidelity fidelity =
-        trial_->fidelity_of(apply_plan(model_, plan_with(refinement, settings), progress_));
-    double noise = 0;
-    for (size_t i = 0; i < fidelity.size(); i += 2) noise += std::pow(10, -fidelity[i] / 10);
-    return -10 * std::log10(noise);
+  const Model& model_of(const Refinement& refinement) const {
+    return refined_model(model_, &refinement).model();
+  }
+  const Statistics& statistics_of(const Refinement& refinement) const {
+    return refinement.statistics ? *refinement.statistics : *statistics_;
   }
 
-  /// Adds what may lose something: channel factors and clipping.
-  Refinement bolder(const Refinement& cautious) const {
+  /// What the outputs' roles call for, which is no matter of luck.
+  Refinement with_port_limits() const {
+    if (statistics_ == nullptr || roles_.roles().empty()) return {};
+    const LimitTask all = {model_.model(), plain_, *statistics_, roles_, samples_, progress_};
+    ChosenLimits limits = limit_boxes(all);
+    if (settings_.refine)
+      limits.merge(
+          limit_state({all.model, plain_, *statistics_, roles_, split_.fitting, progress_}));
+    return with_limits({.remarks = report_growing_state(all)}, limits, all);
+  }
+
+  /// Whether the model is a detector or a stream, whose plain errors say little.
+  bool has_job() const {
+    return std::ranges::any_of(
+        roles_.roles(), [](const auto& each) { return each.second.kind != RoleKind::kIgnored; });
+  }
+
+  Refinement with_activation_limits(const Refinement& refinement, Tails tails) const {
+    const Plan plan = plan_with(refinement, settings_);
+    const Model& model = model_of(refinement);
+    const Statistics& statistics = statistics_of(refinement);
+    const ChosenLimits limits =
+        limit_activations({model, plan, statistics, roles_, split_.fitting, progress_}, tails);
+    return with_limits(refinement, limits, {model, plan, statistics, roles_, samples_, progress_});
+  }
+
+  Refinement trimmed(Refinement refinement) const {
+    refinement.ranges.clear();
+    refinement.ranges = trimmed_ranges(model_of(refinement), plan_with(refinement, settings_));
+    return refinement;
+  }
+
+  /// Adds what may lose something: limits, channel factors and clipping.
+  Refinement bolder(const Refinement& cautious) {
+    const Refinement limited =
+        has_job() ? trimmed(with_activation_limits(cautious, Tails::kExtreme)) : cautious;
     Refinement result =
-        equalise(model_, plan_with(cautious, settings_), *statistics_, split_.fitting, progress_);
-    result.columns = cautious.columns;
+        equalise(limited, refined_model(model_, &limited), plan_with(limited, settings_),
+                 statistics_of(limited), split_.fitting, progress_);
+    if (has_job()) result = with_activation_limits(trimmed(std::move(result)), Tails::kAll);
+    result.ranges.clear();
     const Plan observed = plan_with(result, settings_);
-    const Model& model = refined_model(model_, &result).model();
-    result.ranges = trimmed_ranges(model, observed);
+    result.ranges = trimmed_ranges(model_of(result), observed);
     Refinement clipped = result;
-    clipped.ranges = logit_ranges(model, observed, split_.fitting, progress_);
-    clipped.ranges.merge(clipped_ranges(
-        model, observed, result.equalised ? *result.equalised_statistics : *statistics_));
+    clipped.ranges = logit_ranges(model_of(result), observed, split_.fitting, progress_);
+    clipped.ranges.merge(clipped_ranges(model_of(result), observed, statistics_of(result)));
+
+    // The outputs have already said how far these are best cut.
+    std::erase_if(clipped.ranges,
+                  [&](const auto& each) { return result.limits.contains(each.first); });
+    clipped.ranges.insert(result.ranges.begin(), result.ranges.end());
 
     // The noise of narrow weights that are not fitted yet would drown what clipping does.
     Settings finer = settings_;
     for (Rule& rule : finer.recipe.rules) {
       if (rule.scheme.mode() == Mode::kStatic && rule.scheme.weights) rule.scheme.weights->bits = 8;
     }
-    return snr_with(clipped, finer) > snr_with(result, finer) - chance_ ? clipped : result;
+    Referee::Entry with = entry_for(clipped, finer);
+    Referee::Entry without = entry_for(result, finer);
+    return referee_->is_worse(with, without) ? result : clipped;
   }
 
   Refinement with_layers(Refinement refinement, FitGoal goal) const {
     refinement.layers =
-        fit_layers(model_, plan_with(refinement, settings_), split_, goal, progress_);
+        fit_layers(model_, plan_with(refinement, settings_), split_, roles_, goal, progress_);
     return refinement;
   }
 
@@ -130,9 +162,10 @@ class Refiner {
   Progress& progress_;
   Plan plain_;
   bool refines_ranges_;
-  double chance_ = kChance;
+  Samples samples_;
+  RoleView roles_;
   SampleSplit split_;
-  std::optional<OutputTrial> trial_;
+  std::optional<Referee> referee_;
 };
 
 }  // namespace
@@ -148,7 +181,7 @@ std::shared_ptr<const Refinement> refine(const PreparedModel& model, const Setti
     return nullptr;
   Refinement result =
       Refiner(model, settings, statistics, std::move(constraints), purpose, progress).run(samples);
-  const bool idle = !result.equalised && result.ranges.empty() && result.columns.empty() &&
+  const bool idle = !result.model && result.ranges.empty() && result.columns.empty() &&
                     result.layers.empty() && result.remarks.empty();
   return idle ? nullptr : std::make_shared<const Refinement>(std::move(result));
 }

@@ -14,6 +14,9 @@ namespace {
 constexpr double kRunWork = 3e10;
 constexpr int64_t kFewestSamples = 32;
 constexpr int64_t kMostSamples = 1024;
+/// Neighbouring steps of a sequence are much alike.
+constexpr int64_t kMostSteps = 8192;
+constexpr int64_t kFewestSteps = 16;
 /// For the tensors of each of the two models that run side by side.
 constexpr int64_t kBatchBytes = int64_t{384} << 20;
 /// One sample in so many is set aside.
@@ -39,7 +42,7 @@ int64_t affordable_samples(const Model& model, const Samples& samples) {
   std::set<SubgraphId> entries;
   for (const Samples::Piece& piece : samples.pieces()) entries.insert(piece.source->subgraph);
   const Program program(model);
-  int64_t count = kMostSamples;
+  int64_t count = samples.source(0).is_sequence ? kMostSteps : kMostSamples;
   for (const SubgraphId entry : entries) {
     const RunCost cost = run_cost(program, entry);
     count =
@@ -52,21 +55,25 @@ int64_t affordable_samples(const Model& model, const Samples& samples) {
 }  // namespace
 
 SampleSplit split_samples(const Model& model, const Samples& samples) {
-  std::map<SubgraphId, std::vector<int64_t>> by_entry;
-  for (int64_t i = 0; i < samples.size(); ++i) by_entry[samples.subgraph(i)].push_back(i);
+  std::map<SubgraphId, std::vector<Samples::Sequence>> by_entry;
+  for (const Samples::Sequence each : samples.sequences())
+    by_entry[samples.subgraph(each.first)].push_back(each);
   std::vector<int64_t> fitting;
   std::vector<int64_t> checking;
   const int64_t affordable = affordable_samples(model, samples);
-  for (const auto& [entry, indices] : by_entry) {
-    const int64_t count = std::min(affordable, std::ssize(indices));
-    // Samples that share state are kept in long runs, and the end of those is set aside.
-    const SampleSource& source = samples.source(indices.front());
-    const bool in_runs = source.is_sequence || !source.feeds.empty();
+  for (const auto& [entry, all] : by_entry) {
+    // Whole sequences are set aside, since a step says much about the next. A lone one is cut.
+    const bool in_runs = samples.source(all.front().first).is_sequence;
+    const int64_t count =
+        std::clamp<int64_t>(affordable / (in_runs ? kFewestSteps : 1), 1, std::ssize(all));
     for (int64_t i = 0; i < count; ++i) {
-      const bool aside =
-          in_runs ? i >= count - count / kCheckingShare : i % kCheckingShare == kCheckingShare - 1;
-      (aside ? checking : fitting)
-          .push_back(indices[in_runs ? i : i * std::ssize(indices) / count]);
+      const auto [first, last] = all[i * std::ssize(all) / count];
+      const int64_t steps = std::min(last - first, affordable / count);
+      const bool aside = i % kCheckingShare == kCheckingShare - 1 ||
+                         (in_runs && count < kCheckingShare && i > 0 && i == count - 1);
+      const int64_t fitted = aside ? 0 : count == 1 ? steps - steps / kCheckingShare : steps;
+      for (int64_t step = 0; step < steps; ++step)
+        (step < fitted ? fitting : checking).push_back(first + step);
     }
   }
   return {samples.subset(fitting), samples.subset(checking.empty() ? fitting : checking)};

@@ -131,4 +131,27 @@ Value stored_zeros(const Tensor& tensor, Shape shape) {
   return quantized(Value::zeros(DataType::FLOAT32, std::move(shape)), tensor);
 }
 
+Value limited(Value value, const Subgraph& graph, TensorId tensor) {
+  const auto found = graph.limits.find(tensor);
+  if (found == graph.limits.end() || !value || value.type() != DataType::FLOAT32) return value;
+  const auto& [ranges, steps] = found->second;
+  const std::span<const float> real = value.as<float>();
+  Value result(DataType::FLOAT32, value.shape());
+  const std::span<float> out = result.writable<float>();
+  if (steps > 0) {
+    const Grid grid = {-(steps + 1) / 2, steps / 2};
+    const auto [scale, zero_point] = fit_range(ranges.front(), grid, false, 1e-30F);
+    Value levels(DataType::INT16, value.shape());
+    simd::quantize(real, scale, static_cast<float>(zero_point), grid.min, grid.max,
+                   levels.writable<int16_t>().data());
+    simd::dequantize(levels.as<int16_t>(), scale, static_cast<float>(zero_point), out.data());
+    return result;
+  }
+  for (size_t i = 0, channel = 0; i < real.size(); ++i) {
+    out[i] = std::min(std::max(real[i], ranges[channel].min), ranges[channel].max);
+    channel = channel + 1 == ranges.size() ? 0 : channel + 1;
+  }
+  return result;
+}
+
 }  // namespace ql

@@ -33,4 +33,7 @@ Value load_real(const Model& model, TensorRef constant);
 /// The number zero in every element, as `tensor` stores it: the initial state of a variable.
 Value stored_zeros(const Tensor& tensor, Shape shape);
 
+/// `value` as the tensor holds it under its limit, if it has one.
+Value limited(Value value, const Subgraph& graph, TensorId tensor);
+
 }  // namespace ql

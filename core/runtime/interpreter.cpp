@@ -66,7 +66,8 @@ std::vector<Value> Interpreter::run_graph(SubgraphId id, std::vector<Value> inpu
   for (size_t i = 0; i < inputs.size(); ++i) {
     const TensorId input = subgraph.inputs[i];
     if (!inputs[i]) fail("the input {} has no value", tensor_label(subgraph, input));
-    frame.values[input] = to_stored(std::move(inputs[i]), subgraph.tensors[input]);
+    frame.values[input] =
+        limited(to_stored(std::move(inputs[i]), subgraph.tensors[input]), subgraph, input);
     observe({id, input}, frame.values[input]);
   }
   for (const OpId op : subgraph.ops.ids()) {
@@ -164,6 +165,9 @@ std::vector<Value> Interpreter::execute(OpRef ref, std::span<const Value> operan
   } catch (const Error& error) {
     throw Error(cannot_run(program_.model(), ref, error.what()));
   }
+  const Subgraph& graph = program_.model().subgraphs[ref.subgraph];
+  for (int i = 0; i < call.output_count() && !graph.limits.empty(); ++i)
+    call.outputs_[i] = limited(std::move(call.outputs_[i]), graph, call.op().outputs[i]);
   return std::move(call.outputs_);
 }
 

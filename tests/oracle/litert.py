@@ -124,3 +124,26 @@ def has_ops(codes, folder, kernels):
         return True
 
     return isolated(lambda: {code for code in codes if has(*code)})
+
+
+def stream(path, frames, kernels="xnnpack"):
+    """The first output at each step. The second goes back into the second input as it is stored."""
+
+    def work():
+        opened = interpreter(path, kernels)
+        opened.allocate_tensors()
+        (data, state_in), (result, state_out) = (
+            opened.get_input_details(),
+            opened.get_output_details(),
+        )
+        assert state_in["quantization"] == state_out["quantization"]
+        state, results = stored(state_in, np.zeros(state_in["shape"], np.float32)), []
+        for frame in frames:
+            opened.set_tensor(data["index"], stored(data, frame))
+            opened.set_tensor(state_in["index"], state)
+            opened.invoke()
+            state = opened.get_tensor(state_out["index"])
+            results.append(real(result, opened.get_tensor(result["index"])))
+        return np.stack(results)
+
+    return isolated(work)
