@@ -1,5 +1,7 @@
 #include "core/pipeline/optimize.h"
 
+#include <charconv>
+
 #include "app/cli/export_arguments.h"
 #include "app/cli/settings_options.h"
 #include "core/format/tflite.h"
@@ -26,6 +28,23 @@ std::vector<const PassTraits*> chosen_passes(const std::vector<std::string>& nam
     if (names.empty() && pass.by_default) passes.push_back(&pass);
   }
   return passes;
+}
+
+std::set<OpRef> chosen_ops(const std::vector<std::string>& texts) {
+  std::set<OpRef> ops;
+  for (const std::string& text : texts) {
+    const auto number = [&](std::string_view digits) {
+      int32_t value = 0;
+      const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
+      if (error != std::errc() || end != digits.end())
+        throw UsageError(fmt::format("--op takes INDEX or SUBGRAPH:INDEX, not '{}'", text));
+      return value;
+    };
+    const size_t colon = text.find(':');
+    ops.insert({SubgraphId(colon == std::string::npos ? 0 : number(text.substr(0, colon))),
+                OpId(number(text.substr(colon + 1)))});
+  }
+  return ops;
 }
 
 /// Changes come first. Without `everything`, only the first few of each kind are listed.
@@ -57,6 +76,7 @@ void add_optimize(CLI::App& program) {
     std::filesystem::path model;
     std::vector<std::string> passes;
     IoOption io;
+    std::vector<std::string> ops;
     std::filesystem::path output;
     bool everything = false;
     ExportOptions exporting;
@@ -68,19 +88,23 @@ void add_optimize(CLI::App& program) {
                  "A pass to run, in the order given: " + pass_names() +
                      " (default: those that change no result and widen no weights)");
   arguments->io.add_to(command, "The type that uint8-to-int8 gives uint8 inputs and outputs");
+  command.option("--op", arguments->ops,
+                 "INDEX or SUBGRAPH:INDEX: an op for dequantize to make float (default: all)");
   command.flag("--all", arguments->everything, "List every change and every near match");
   command.option("-o,--output", arguments->output, "The .tflite file to write", Command::kRequired);
   add_export_options(command, arguments->exporting);
   command.run([arguments](Progress& progress) {
     const std::vector<const PassTraits*> passes = chosen_passes(arguments->passes);
+    const PassOptions options = {arguments->io.type(), chosen_ops(arguments->ops)};
+    if (!options.ops.empty() && passes.front() != find_pass("dequantize"))
+      throw UsageError("--op needs dequantize as the first pass");
     refuse_to_overwrite(arguments->output, {&arguments->model, 1});
     if (is_bundle(arguments->model))
       throw FileError(arguments->model, "is a bundle; name one of its models as BUNDLE#MODEL_TYPE");
     Model model = read_tflite(arguments->model);
     std::string report;
     for (const PassTraits* pass : passes) {
-      Rewritten result =
-          about_file(arguments->model, [&] { return pass->run(model, {arguments->io.type()}); });
+      Rewritten result = about_file(arguments->model, [&] { return pass->run(model, options); });
       model = std::move(result.model);
       report += report_of(*pass, std::move(result.notes), arguments->everything);
     }

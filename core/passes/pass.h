@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,10 +28,16 @@ struct Rewritten {
 // Each is defined, and drawn, in the file of its name.
 Rewritten densify_constants(const Model& model);
 Rewritten dequantize_model(const Model& model);
+
 Rewritten fold_dequantize(const Model& model);
 Rewritten fold_requantizes(const Model& model);
 Rewritten fold_transpose(const Model& model);
 Rewritten prune(const Model& model);
 Rewritten prune_channels(const Model& model);
+
+/// As dequantize_model(), for some ops alone. Throws Error for an op that the model lacks.
+Rewritten dequantize_ops(const Model& model, const std::set<OpRef>& ops);
+/// A clause; empty if that pass takes the op.
+std::string_view why_not_float_alone(const Subgraph& graph, const Op& op);
 
 }  // namespace ql

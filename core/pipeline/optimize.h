@@ -13,6 +13,8 @@ namespace ql {
 struct PassOptions {
   /// The type that uint8-to-int8 gives uint8 inputs and outputs; without one they stay uint8.
   std::optional<DataType> io;
+  /// The ops that dequantize makes float; all if there are none.
+  std::set<OpRef> ops;
 };
 
 struct PassTraits {

@@ -62,11 +62,16 @@ DataSource read_source(const JsonNode& node, const std::filesystem::path& folder
 }
 
 PassStep read_pass(const JsonNode& node) {
-  node.allow_only({"name", "io"});
+  node.allow_only({"name", "io", "ops"});
   std::vector<std::string_view> names;
   for (const PassTraits& pass : all_passes()) names.push_back(pass.name);
   PassStep step{std::string(names[node["name"].keyword(names)])};
   if (const auto io = node.find("io")) step.io = kIoTypes.at(io->keyword(kIoWords));
+  if (const auto ops = node.find("ops")) {
+    for (const JsonNode& op : ops->items())
+      step.ops.insert({SubgraphId(op["subgraph"].integer(0, INT32_MAX)),
+                       OpId(op["index"].integer(0, INT32_MAX))});
+  }
   return step;
 }
 
@@ -142,6 +147,8 @@ ProjectJson part_json(const Project& project, const std::filesystem::path& folde
   for (const PassStep& step : project.passes) {
     ProjectJson& item = root["passes"].emplace_back(ProjectJson{{"name", step.name}});
     if (step.io) item["io"] = io_word(*step.io);
+    for (const OpRef op : step.ops)
+      item["ops"].push_back({{"subgraph", op.subgraph.value}, {"index", op.op.value}});
   }
   if (settings.io) root["io"] = io_word(*settings.io);
   root["recipe"] = ProjectJson::parse(format_recipe(settings.recipe));

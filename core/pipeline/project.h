@@ -27,6 +27,8 @@ struct DataSource {
 struct PassStep {
   std::string name;
   std::optional<DataType> io;
+  /// See PassOptions.
+  std::set<OpRef> ops;
 
   bool operator==(const PassStep&) const = default;
 };

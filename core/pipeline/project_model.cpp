@@ -64,7 +64,7 @@ class Successors {
 Rewritten run_pass(const Model& model, const PassStep& step) {
   const PassTraits* pass = find_pass(step.name);
   if (pass == nullptr) fail("there is no pass '{}'", step.name);
-  return about_file(model.path(), [&] { return pass->run(model, {.io = step.io}); });
+  return about_file(model.path(), [&] { return pass->run(model, {step.io, step.ops}); });
 }
 
 Recipe carried_over(Recipe recipe, const Model& rewritten) {

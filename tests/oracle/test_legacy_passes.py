@@ -2,6 +2,7 @@
 
 import zipfile
 
+import aeq
 import graphs
 import litert
 import numpy as np
@@ -16,7 +17,7 @@ from parts import (
     quantized,
     same_shape,
 )
-from product import EXAMPLE, EXAMPLE_DATA, cli, corpus_model, needs_corpus
+from product import EXAMPLE, EXAMPLE_DATA, cli, corpus_model, needs_corpus, refusal
 
 X = [normal(1, 16, 1, 6)]
 BIAS = np.random.default_rng(2).integers(-8, 8, (5, 6))[:, 0] * 300
@@ -101,6 +102,42 @@ def test_a_dequantized_model_can_be_quantized_anew(tmp_path):
     again = quantized(optimized(first, "dequantize")[0], images, recipe="static_wi8_ai16")
     assert (port_types(again), float_ops(again)) == ({np.int16}, [])
     assert_close(EXAMPLE, again, images, 30)
+
+
+def test_one_op_can_be_redone_while_the_others_keep_their_parameters(tmp_path):
+    first, opened = tmp_path / "first.tflite", tmp_path / "opened.tflite"
+    cli("quantize", EXAMPLE, "--recipe", "static_wi8_ai8", "--data", EXAMPLE_DATA, "-o", first)
+    index = graphs.op_names(graphs.load(first)).index("FULLY_CONNECTED")
+    cli("optimize", first, "--pass", "dequantize", "--op", index, "-o", opened)
+    images = [np.load(EXAMPLE_DATA)["image"]]
+    assert float_ops(opened) == ["FULLY_CONNECTED"]
+    assert_close(first, opened, images, 35)
+
+    narrow = aeq.rule("min_max_uniform_quantize", 4, mode="static")
+    again = quantized(opened, recipe=aeq.write_recipe(tmp_path / "narrow.json", narrow))
+    assert graphs.op_names(graphs.load(again)) == graphs.op_names(graphs.load(first))
+    before, after = (operands_by_op(path) for path in (first, again))
+    assert after.pop(index)[1][0] == TYPE.INT4
+    assert after == before[:index] + before[index + 1 :]
+    assert_close(first, again, images, 15)
+    assert "no op 99" in refusal(
+        "optimize", first, "--pass", "dequantize", "--op", "0:99", "-o", opened
+    )
+
+
+def operands_by_op(path):
+    model = graphs.load(path)
+    graph = model.subgraphs[0]
+
+    def described(tensor):
+        scales = tensor.quantization and tensor.quantization.scale
+        return (
+            tensor.type,
+            np.array(scales).tolist(),
+            graphs.buffer_bytes(model, tensor.buffer, path),
+        )
+
+    return [[described(graph.tensors[i]) for i in op.inputs if i >= 0] for op in graph.operators]
 
 
 def test_dequantize_leaves_a_model_with_an_unknown_integer_op(tmp_path):
