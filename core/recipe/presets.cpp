@@ -59,7 +59,26 @@ std::vector<Preset> make_presets() {
   return presets;
 }
 
+/// Four bits, except for the layers that project per-layer embeddings.
+std::map<std::string, Recipe> mixed_gemma(const Scheme& narrow) {
+  const Recipe table = {.rules = {{.operation = "EMBEDDING_LOOKUP", .scheme = narrow}}};
+  const Recipe decoder = {.rules = {{".*", "FULLY_CONNECTED", narrow},
+                                    {"per_layer", "FULLY_CONNECTED", Scheme::make_dynamic(8)}}};
+  return {{"tf_lite_embedder", table},
+          {"tf_lite_per_layer_embedder", table},
+          {"tf_lite_prefill_decode", decoder}};
+}
+
 }  // namespace
+
+const std::map<std::string, std::map<std::string, Recipe>>& bundle_presets() {
+  static const std::map<std::string, std::map<std::string, Recipe>> presets = {
+      {"gemma4_mixed48", mixed_gemma(Scheme::make_dynamic(4))},
+      {"gemma4_mixed48_b32", mixed_gemma(Scheme::make_dynamic(4, 32))},
+      {"gemma4_mixed48_b64", mixed_gemma(Scheme::make_dynamic(4, 64))},
+      {"gemma4_mixed48_hr", mixed_gemma(rotated(4))}};
+  return presets;
+}
 
 std::span<const Preset> all_presets() {
   static const std::vector<Preset> presets = make_presets();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -21,5 +22,8 @@ struct Preset {
 std::span<const Preset> all_presets();
 /// In any letter case; null if there is none.
 const Preset* find_preset(std::string_view name);
+
+/// AI Edge Quantizer's presets for bundles, by name: a recipe for each model type.
+const std::map<std::string, std::map<std::string, Recipe>>& bundle_presets();
 
 }  // namespace ql

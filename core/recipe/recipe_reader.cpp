@@ -10,6 +10,7 @@
 #include "core/support/error.h"
 #include "core/support/input_file.h"
 #include "core/support/json_reader.h"
+#include "core/support/text.h"
 
 namespace ql {
 namespace {
@@ -202,8 +203,8 @@ Recipe read_extended(const JsonNode& root) {
     version->refuse("this recipe was saved by a newer version of Quantloupe");
   }
   root.allow_only({"prune_channels", "max_ram", "format", "version", "rules", "pins",
-                   "input_ranges", "overruled", "subgraphs", "ranges", "ties", "roles", "infer_ranges",
-                   "per_channel", "legacy_float_scales"});
+                   "input_ranges", "overruled", "subgraphs", "ranges", "ties", "roles",
+                   "infer_ranges", "per_channel", "legacy_float_scales"});
   Recipe recipe;
   read_list(root, "rules", recipe.rules, read_rule);
   read_list(root, "pins", recipe.pins, read_pin);
@@ -253,12 +254,17 @@ Recipe parse_recipe(std::string_view json) { return read_recipe(JsonNode::parse(
 
 Recipe load_recipe(const std::string& preset_or_path) {
   if (const Preset* preset = find_preset(preset_or_path)) return preset->recipe;
+  if (bundle_presets().contains(preset_or_path))
+    fail("the preset {} is for a whole .litertlm bundle", preset_or_path);
   return about_file(preset_or_path, [&] { return parse_recipe(read_recipe_file(preset_or_path)); });
 }
 
 std::map<std::string, Recipe> load_recipe_map(const std::string& preset_or_path,
                                               std::vector<std::filesystem::path>& files) {
   if (const Preset* preset = find_preset(preset_or_path)) return {{"default", preset->recipe}};
+  for (const auto& [name, recipes] : bundle_presets()) {
+    if (equal_ignoring_case(name, preset_or_path)) return recipes;
+  }
   const std::filesystem::path path = preset_or_path;
   return about_file(path, [&]() -> std::map<std::string, Recipe> {
     const JsonNode root = JsonNode::parse(read_recipe_file(path));

@@ -74,6 +74,18 @@ def test_each_model_takes_its_own_recipe_and_the_data_that_fits_it(bundle, tmp_p
     assert_close(EXAMPLE, extracted(out, 2), [np.load(EXAMPLE_DATA)["image"]], 30)
 
 
+@pytest.mark.parametrize("form", ["", "_b32", "_b64", "_hr"])
+def test_a_bundle_preset_means_what_it_does_in_aeq(bundle, tmp_path, form):
+    from ai_edge_quantizer import recipe as theirs
+
+    name, ours = f"gemma4_mixed48{form}", tmp_path / "ours.litertlm"
+    recipes = write_json(tmp_path / "map.json", getattr(theirs, name)())
+    cli("quantize", bundle, "--recipe", name, "-o", ours)
+    cli("quantize", bundle, "--recipe", recipes, "-o", tmp_path / "theirs.litertlm")
+    assert sections(ours) == sections(tmp_path / "theirs.litertlm") != sections(bundle)
+    assert "whole .litertlm bundle" in refusal("explain", EXAMPLE, "--recipe", name)
+
+
 def test_a_model_without_a_recipe_is_copied(bundle, tmp_path):
     recipes = write_json(tmp_path / "map.json", {DECODER: "dynamic_wi8_afp32"})
     cli("quantize", bundle, "--recipe", recipes, "-o", tmp_path / "out.litertlm")
