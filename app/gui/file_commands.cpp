@@ -5,6 +5,7 @@
 #include <QSettings>
 
 #include "app/gui/example.h"
+#include "app/gui/stream_offer.h"
 #include "core/data/entry_points.h"
 #include "core/recipe/aeq_export.h"
 #include "core/recipe/recipe_json.h"
@@ -122,23 +123,26 @@ void FileCommands::ask_and_add_folder() {
 
 void FileCommands::add_data(const std::vector<std::filesystem::path>& paths) {
   sorting_.start(
-      [paths](Progress&) {
+      [paths, model = document_.snapshot().prepared](Progress&) {
         std::vector<bool> are_photos;
         are_photos.reserve(paths.size());
         for (const auto& path : paths) are_photos.push_back(holds_photos(path));
-        return are_photos;
+        return std::pair(are_photos, find_stream_offer(model->model(), paths.front()));
       },
-      [=, this](const std::vector<bool>& are_photos) {
+      [=, this](const std::pair<std::vector<bool>, std::optional<StreamOffer>>& found) {
+        const auto& [are_photos, stream] = found;
         std::vector<DataSource> data = document_.project().data;
         std::vector<size_t> photos;
         for (size_t i = 0; i < paths.size(); ++i) {
           const auto path = std::filesystem::absolute(paths[i]);
           if (std::ranges::count(data, path, &DataSource::path) > 0) continue;
           if (are_photos[i]) photos.push_back(data.size());
-          data.push_back({path});
+          data.push_back({path, {.feeds = stream ? stream->feeds : std::vector<std::string>()}});
         }
-        set_data_with_photos(std::move(data), photos,
-                             "Add " + shown(paths.front().filename().string()));
+        const auto add = [=, this] {
+          set_data_with_photos(data, photos, "Add " + shown(paths.front().filename().string()));
+        };
+        stream ? offer_stream(window_, *stream, add) : add();
       });
 }
 

@@ -21,6 +21,7 @@
 #include "widgets/lists/errors_panel.h"
 #include "widgets/lists/outline_panel.h"
 #include "widgets/lists/problems_panel.h"
+#include "widgets/outputs/outputs_panel.h"
 #include "widgets/passes/passes_panel.h"
 #include "widgets/plots/histogram_panel.h"
 #include "widgets/recipe/recipe_panel.h"
@@ -52,6 +53,7 @@ MainWindow::MainWindow()
       recipe_(new RecipePanel),
       instructions_(new InstructionsPanel),
       rules_(new RulesPanel),
+      outputs_(new OutputsPanel),
       errors_(new ErrorsPanel),
       sensitivity_(new SensitivityPanel),
       tune_(new TunePanel),
@@ -79,6 +81,7 @@ MainWindow::MainWindow()
   connect_panel(graph_);
   connect_searches();
   connect(passes_, &PassesPanel::pass_requested, &document_, &Document::apply_pass);
+  connect(outputs_, &OutputsPanel::data_requested, &document_, &Document::set_data);
   connect(graph_, &GraphPanel::picked, &document_, &Document::select);
   connect(graph_, &GraphPanel::outcome_needed, &document_, &Document::quantize);
   connect(&document_, &Document::failed, graph_, &GraphPanel::stop_awaiting_outcome);
@@ -116,8 +119,8 @@ void MainWindow::add_docks() {
   outline_dock_ = new PanelDock("Outline", {outline_});
   inspector_dock_ = new PanelDock("Inspector", {properties_, recipe_, instructions_});
   histogram_dock_ = new PanelDock("Histogram", {new HistogramPanel});
-  lists_dock_ = new PanelDock("Lists", {new ConversionsPanel, rules_, new ProblemsPanel, errors_,
-                                        sensitivity_, tune_, passes_});
+  lists_dock_ = new PanelDock("Lists", {new ConversionsPanel, rules_, new ProblemsPanel, outputs_,
+                                        errors_, sensitivity_, tune_, passes_});
   docks_ = {outline_dock_, inspector_dock_, histogram_dock_, lists_dock_};
   setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
   setDockOptions(AnimatedDocks | AllowNestedDocks);
@@ -182,6 +185,7 @@ void MainWindow::present() {
     const bool one_tensor = selection.tensor.valid() && selection.more_tensors.empty();
     wanted = selection.empty() ? properties_ : one_tensor ? instructions_ : recipe_;
   }
+  outputs_->set_data(document_.project().data);
   passes_->set_applied(document_.project().passes);
   // In this order neither panel draws a page that is replaced at once.
   wanted->present(snapshot, selection);
@@ -243,7 +247,8 @@ void MainWindow::raise_panel(Panel* panel) {
 
 void MainWindow::make_room_for(Panel* panel) {
   const int wanted = 16 * fontMetrics().height();
-  const bool cramped = panel == tune_ || panel == sensitivity_ || panel == passes_;
+  const bool cramped =
+      panel == outputs_ || panel == tune_ || panel == sensitivity_ || panel == passes_;
   if (cramped && lists_dock_->height() < wanted) resizeDocks({lists_dock_}, {wanted}, Qt::Vertical);
 }
 

@@ -14,6 +14,7 @@ class ErrorsPanel;
 class GraphPanel;
 class Notice;
 class OutlinePanel;
+class OutputsPanel;
 class Panel;
 class PanelDock;
 class PassesPanel;
@@ -68,6 +69,8 @@ class MainWindow : public QMainWindow {
   void fill_data_menu(QMenu* menu);
   /// The five schemes for the selection; empty if there is nothing to edit.
   std::vector<Choice> scheme_choices();
+  /// Makes the selected ops that came quantized float, so that the recipe applies to them.
+  void redo_selected_ops();
   void show_graph_menu(const QPoint& position);
   void update_tool_bar();
   /// Every section of the bundle; only the models can be chosen.
@@ -85,6 +88,7 @@ class MainWindow : public QMainWindow {
   Panel* recipe_;
   Panel* instructions_;
   RulesPanel* rules_;
+  OutputsPanel* outputs_;
   ErrorsPanel* errors_;
   SensitivityPanel* sensitivity_;
   TunePanel* tune_;

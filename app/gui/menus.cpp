@@ -11,6 +11,7 @@
 
 #include "app/gui/main_window.h"
 #include "core/data/entry_points.h"
+#include "core/passes/pass.h"
 #include "core/support/output_file.h"
 #include "core/support/text.h"
 #include "widgets/common/panel_dock.h"
@@ -277,6 +278,8 @@ void MainWindow::add_edit_menu() {
   selection_commands_ << add_command(menu, "Select all of this &type", {"Ctrl+T"}, [this] {
     graph_->select_same_type();
   }) << add_command(menu, "Select this s&cope", {"Ctrl+G"}, [this] { graph_->select_scope(); });
+  selection_commands_ << add_command(menu, "&Quantize the selected ops anew", {},
+                                     [this] { redo_selected_ops(); });
   graph_->view().setContextMenuPolicy(Qt::CustomContextMenu);
   connect(&graph_->view(), &QWidget::customContextMenuRequested, this,
           &MainWindow::show_graph_menu);
@@ -289,6 +292,22 @@ std::vector<Choice> MainWindow::scheme_choices() {
   if (ops.empty()) return {};
   return SchemeChoices(snapshot, std::move(ops), std::bind_front(&Document::edit, &document_))
       .modes();
+}
+
+void MainWindow::redo_selected_ops() {
+  const Selection& selection = document_.selection();
+  const Subgraph& graph = document_.snapshot().model().subgraphs[selection.subgraph];
+  PassStep step = {"dequantize"};
+  for (const OpId op : selection.ops) {
+    if (why_not_float_alone(graph, graph.ops[op]).empty())
+      step.ops.insert({selection.subgraph, op});
+  }
+  if (!step.ops.empty()) return document_.apply_pass(step);
+  if (selection.ops.empty()) return Q_EMIT document_.failed("Select ops that came quantized first");
+  const OpId first = selection.ops.front();
+  Q_EMIT document_.failed(
+      shown(fmt::format("{} cannot be quantized anew, because {}", op_label(graph, first),
+                        why_not_float_alone(graph, graph.ops[first]))));
 }
 
 void MainWindow::show_graph_menu(const QPoint& position) {

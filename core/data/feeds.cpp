@@ -74,6 +74,15 @@ std::vector<Feed> suggest_feeds(const Model& model, const EntryPoint& entry) {
   return feeds;
 }
 
+std::optional<Feed> find_feed(const EntryPoint& entry, std::string_view text) {
+  const size_t sign = text.find('=');
+  if (sign == std::string_view::npos) fail("the feed '{}' must have the form OUTPUT=INPUT", text);
+  const auto output = port_by_name_or_position(entry.outputs, text.substr(0, sign));
+  const auto input = port_by_name_or_position(entry.inputs, text.substr(sign + 1));
+  if (!output || !input) return std::nullopt;
+  return Feed{*output, *input};
+}
+
 std::string format_feed(const EntryPoint& entry, Feed feed) {
   return fmt::format("{}={}", entry.outputs[feed.output].name, entry.inputs[feed.input].name);
 }

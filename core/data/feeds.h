@@ -21,6 +21,9 @@ std::vector<Feed> suggest_feeds(const Model& model, const EntryPoint& entry);
 /// "OUTPUT=INPUT", as SampleOptions takes it.
 std::string format_feed(const EntryPoint& entry, Feed feed);
 
+/// Nothing if the entry point lacks those ports. Throws Error for text of another form.
+std::optional<Feed> find_feed(const EntryPoint& entry, std::string_view text);
+
 /// "--feed OUTPUT=INPUT" for each.
 std::string feed_options(const EntryPoint& entry, const std::vector<Feed>& feeds);
 

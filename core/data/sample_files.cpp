@@ -21,15 +21,6 @@ namespace {
 namespace fs = std::filesystem;
 using Ports = std::vector<EntryPoint::Port>;
 
-std::optional<Feed> find_feed(const EntryPoint& entry, std::string_view text) {
-  const size_t sign = text.find('=');
-  if (sign == std::string_view::npos) fail("the feed '{}' must have the form OUTPUT=INPUT", text);
-  const auto output = port_by_name_or_position(entry.outputs, text.substr(0, sign));
-  const auto input = port_by_name_or_position(entry.inputs, text.substr(sign + 1));
-  if (!output || !input) return std::nullopt;
-  return Feed{*output, *input};
-}
-
 /// An entry point that data may be for.
 struct Destination {
   EntryPoint entry;

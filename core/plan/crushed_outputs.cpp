@@ -132,8 +132,12 @@ void protect_output(Planning& planning, TensorId output) {
 
 void protect_outputs(Planning& planning) {
   if (planning.prepared.caller(planning.id)) return;
-  for (const TensorId output : planning.graph.outputs) {
-    if (planning.is_float(output)) protect_output(planning, output);
+  for (size_t i = 0; i < planning.graph.outputs.size(); ++i) {
+    const TensorId output = planning.graph.outputs[i];
+    const auto role = planning.roles.find({planning.id, i});
+    // Boxes are about to get a range that leaves out the parts' extremes.
+    const bool whole = role == planning.roles.end() || role->second.kind == RoleKind::kState;
+    if (planning.is_float(output) && whole) protect_output(planning, output);
   }
 }
 

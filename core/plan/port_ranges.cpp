@@ -24,13 +24,25 @@ void bound_port(Planning& planning, TensorId port, Range range, const Reason& wh
   facts.given = why;
 }
 
-/// Of the 8-bit grid that an output goes through last; 0 if there is none.
+/// The coarsest 8-bit step on the last stretch to an output, where ops only move values; 0 if there
+/// is none.
 float step_of_output(const Planning& planning, TensorId output) {
-  const TensorPlan& plan = planning.plan.tensors[output];
   float step = 0;
-  for (const Form* form : {&plan.produced, &plan.demands.back().form}) {
-    if (form->affine() != nullptr && type_bits(form->type) == 8)
-      step = std::max(step, form->affine()->scale);
+  const auto consider = [&](const Form& form) {
+    if (form.affine() != nullptr && type_bits(form.type) == 8)
+      step = std::max(step, form.affine()->scale);
+  };
+  consider(planning.plan.tensors[output].demands.back().form);
+  std::set<TensorId> seen = {output};
+  for (std::vector<TensorId> pending = {output}; !pending.empty();) {
+    const TensorId id = pending.back();
+    pending.pop_back();
+    consider(planning.plan.tensors[id].produced);
+    const OpId producer = planning.links.producer(id);
+    if (!producer.valid() || !shares_scale(planning.graph.ops[producer].code)) continue;
+    for (const TensorId input : planning.data_inputs(planning.graph.ops[producer])) {
+      if (seen.insert(input).second) pending.push_back(input);
+    }
   }
   return step;
 }
@@ -76,7 +88,8 @@ void refuse_output(Planning& planning, size_t position, float step) {
   const Range pin = logits ? useful_logits({seen.min, seen.max}, 0)
                            : Range{usual.min - room, usual.max + room}.within({seen.min, seen.max});
   why.fixed_by(SetPin{planning.ref(output), pin.width() > 0 ? pin : Range{seen.min, seen.max}});
-  planning.whole.refusals.push_back(std::move(why));
+  // It comes first, since a role also ends what else is said against the output.
+  planning.whole.refusals.insert(planning.whole.refusals.begin(), std::move(why));
 }
 
 }  // namespace
@@ -100,11 +113,14 @@ void bound_ports(Planning& planning) {
 
 void refuse_rare_extremes(Planning& planning) {
   if (planning.statistics == nullptr || planning.prepared.caller(planning.id)) return;
-  for (size_t i = 0; i < planning.graph.outputs.size(); ++i) {
+  for (size_t i = planning.graph.outputs.size(); i-- > 0;) {
     const TensorId output = planning.graph.outputs[i];
     const TensorFacts& facts = planning.facts[output];
     const auto role = planning.roles.find({planning.id, i});
-    if ((role != planning.roles.end() && role->second.kind != RoleKind::kBoxes) ||
+    // Boxes get their range from refinement, which says so if it has none to give.
+    const bool lacks_range = planning.whole.refinement &&
+                             planning.whole.refinement->limits.contains(planning.ref(output));
+    if ((role != planning.roles.end() && !(role->second.kind == RoleKind::kBoxes && lacks_range)) ||
         facts.statistics == nullptr || facts.statistics->histogram.empty() || facts.pinned() ||
         !facts.clamp.empty() || planning.plan.tensors[output].origin.cause == Cause::kFixedScale ||
         (facts.observed->min >= 0 && facts.observed->max <= 1)) {

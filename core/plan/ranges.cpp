@@ -100,7 +100,9 @@ void spread_pins_backwards(Planning& planning) {
       // A producer with a free scale writes what a joining op asks for in any case.
       const bool folds = rule == ScaleRule::kSameAsOutput &&
                          !shares_scale(planning.scale_rule(planning.links.producer(input)));
-      if (!facts.pinned() && !folds && planning.links.consumers(input).size() == 1) {
+      const auto readers = planning.links.consumers(input);
+      if (!facts.pinned() && !folds &&
+          std::ranges::count(readers, id, &ConsumerOperand::op) == std::ssize(readers)) {
         facts.pinned_by = result.pinned_by;
         facts.range = result.range;
         facts.exact = result.exact;

@@ -46,8 +46,11 @@ float bulk_of(const TensorStatistics& seen) {
 
 /// A float tensor, such as an input, counts if all its readers round it by its own range.
 bool is_free_to_limit(const TensorPlan& tensor, const TensorStatistics& seen) {
-  const auto rounds = [](const Demand& each) { return each.form.type == DataType::INT8 && each.reason.cause == Cause::kMeasured; };
-  return has_own_range(tensor) || (tensor.produced.affine() == nullptr && tensor.range == Range{seen.min, seen.max} &&
+  const auto rounds = [](const Demand& each) {
+    return each.form.type == DataType::INT8 && each.reason.cause == Cause::kMeasured;
+  };
+  return has_own_range(tensor) ||
+         (tensor.produced.affine() == nullptr && tensor.range == Range{seen.min, seen.max} &&
           !tensor.demands.empty() && std::ranges::all_of(tensor.demands, rounds));
 }
 
@@ -181,7 +184,10 @@ ChosenLimits limit_activations(const LimitTask& task, Tails tails) {
   const auto consider = [&](OpId writer, TensorId tensor) {
     const TensorRef ref = {id, tensor};
     const TensorStatistics* seen = task.statistics.find(ref);
-    if (seen == nullptr || !is_free_to_limit(task.plan.tensor(ref), *seen) || std::ranges::count(graph.outputs, tensor) > 0) { return; }
+    if (seen == nullptr || !is_free_to_limit(task.plan.tensor(ref), *seen) ||
+        std::ranges::count(graph.outputs, tensor) > 0) {
+      return;
+    }
     const Range range = *task.plan.tensor(ref).range;
     if (const float tail = range.magnitude() / bulk_of(*seen);
         tail > (extreme ? kExtremeTail : kLeastTail))

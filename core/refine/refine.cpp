@@ -32,7 +32,10 @@ class Refiner {
 
   Refinement run(const Samples& samples) {
     const PlanSummary summary = summarise(plain_);
-    if (plain_.provisional || summary.static_ops + summary.weight_ops == 0) return {};
+    // Integer ports need their ranges even if no op is quantized.
+    const bool idle =
+        summary.static_ops + summary.weight_ops == 0 && settings_.recipe.roles.empty();
+    if (plain_.provisional || idle) return {};
     if (samples.empty()) {
       if (!refines_ranges_) return {};
       return {.ranges = clipped_ranges(model_.model(), plain_, *statistics_)};
@@ -129,6 +132,9 @@ class Refiner {
     result.ranges.clear();
     const Plan observed = plan_with(result, settings_);
     result.ranges = trimmed_ranges(model_of(result), observed);
+
+    // A histogram cannot know that a detector's large values are what suppresses false detections.
+    if (roles_.has_detections(split_.fitting.subgraph(0))) return result;
     Refinement clipped = result;
     clipped.ranges = logit_ranges(model_of(result), observed, split_.fitting, progress_);
     clipped.ranges.merge(clipped_ranges(model_of(result), observed, statistics_of(result)));
@@ -168,6 +174,15 @@ class Refiner {
   std::optional<Referee> referee_;
 };
 
+void note_unbounded_boxes(const Model& model, const Recipe& recipe, Refinement& refinement) {
+  for (const auto& [port, role] : resolve_roles(model, recipe.roles)) {
+    const TensorRef ref = {port.first, model.subgraphs[port.first].outputs[port.second]};
+    if (role.kind == RoleKind::kBoxes)
+      refinement.limits.try_emplace(ref, Cause::kNoStatistics,
+                                    "No sample has a detection, so its range holds all boxes.");
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<const Refinement> refine(const PreparedModel& model, const Settings& settings,
@@ -177,12 +192,15 @@ std::shared_ptr<const Refinement> refine(const PreparedModel& model, const Setti
   const auto learns_from_samples = [](const Rule& rule) {
     return rule.scheme.algorithm == Algorithm::kGptq || rule.scheme.algorithm == Algorithm::kOscar;
   };
-  if (!settings.refine && std::ranges::none_of(settings.recipe.rules, learns_from_samples))
+  const bool has_roles = !RoleView(model.model(), settings.recipe.roles, samples).roles().empty();
+  if (!settings.refine && !has_roles &&
+      std::ranges::none_of(settings.recipe.rules, learns_from_samples))
     return nullptr;
   Refinement result =
       Refiner(model, settings, statistics, std::move(constraints), purpose, progress).run(samples);
-  const bool idle = !result.model && result.ranges.empty() && result.columns.empty() &&
-                    result.layers.empty() && result.remarks.empty();
+  note_unbounded_boxes(model.model(), settings.recipe, result);
+  const bool idle = !result.model && result.limits.empty() && result.ranges.empty() &&
+                    result.columns.empty() && result.layers.empty() && result.remarks.empty();
   return idle ? nullptr : std::make_shared<const Refinement>(std::move(result));
 }
 

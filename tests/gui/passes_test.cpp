@@ -35,6 +35,21 @@ class Passes : public User {
   }
 };
 
+TEST_F(Passes, AnOpThatCameQuantizedIsRedoneOnlyOnRequest) {
+  open_digits();
+  export_to("int8.tflite");
+  open("int8.tflite");
+  const auto& ops = snapshot().model().subgraphs.front().ops;
+  const auto dense =
+      static_cast<int>(std::ranges::find(ops, OpCode::FULLY_CONNECTED, &Op::code) - ops.begin());
+  EXPECT_EQ(summary().static_ops, 0);
+  click_op(dense);
+  command("Edit", "Quantize the selected ops anew");
+  EXPECT_EQ(summary().static_ops, 1);
+  EXPECT_EQ(mode_of(dense + 1), Mode::kStatic);
+  expect_the_project_to_repeat_the_export();
+}
+
 TEST_F(Passes, OneIsPreviewedAppliedUndoneAndKeptInTheProject) {
   save_model(model_with_dead_ops(), "net.tflite");
   open("net.tflite");

@@ -25,7 +25,9 @@ SENTENCES = [
 
 def spoken(text, voice):
     command = ["espeak-ng", "--stdout", "-v", voice, text]
-    with wave.open(io.BytesIO(subprocess.run(command, capture_output=True, check=True).stdout)) as f:
+    with wave.open(
+        io.BytesIO(subprocess.run(command, capture_output=True, check=True).stdout)
+    ) as f:
         sound, rate = np.frombuffer(f.readframes(10**8), np.int16) / 32768, f.getframerate()
     length = len(sound) * RATE // rate
     return np.fft.irfft(np.fft.rfft(sound)[: length // 2 + 1], length) * length / len(sound)

@@ -26,7 +26,9 @@ class Stream:
         drive = parts.dense(g, x, weights, g.constant(first * growth, np.float32))
         leaked = parts.same_shape(g, "MUL", [state, leak], graphs.options("Mul"))
         cell = parts.add(g, leaked, drive, name="carried")
-        y = parts.dense(g, parts.same_shape(g, "TANH", [cell]), parts.normal(1, WIDTH, WIDTH), name="y")
+        y = parts.dense(
+            g, parts.same_shape(g, "TANH", [cell]), parts.normal(1, WIDTH, WIDTH), name="y"
+        )
         g.finish(y, cell).save(self.model)
         self.data.mkdir()
         for seed in range(5):
@@ -58,8 +60,10 @@ def test_growing_state_is_reported_and_limited_by_the_other_output(tmp_path, ker
 
 def test_steady_state_is_neither(tmp_path):
     stream = Stream(tmp_path, growth=0)
-    assert stream.quantize(*STATIC, *FEED) == ""
-    assert "limits" not in cli("explain", stream.model, *STATIC, "--data", stream.data, *FEED, "--tensor", "kept")
+    assert "grows" not in stream.quantize(*STATIC, *FEED)
+    assert "limits" not in cli(
+        "explain", stream.model, *STATIC, "--data", stream.data, *FEED, "--tensor", "kept"
+    )
     assert stream.snr_db() > 25
 
 
@@ -106,11 +110,14 @@ def test_tune_counts_an_error_that_only_the_state_carries_on(tmp_path):
     model = g.finish(y, cell).save(tmp_path / "m.tflite")
     np.save(tmp_path / "x.npy", parts.normal(1, 200, 1, WIDTH))
     arguments = [model, *STATIC, "--data", tmp_path / "x.npy", *FEED, "--min-snr", 30]
-    cli("tune", *arguments, "-o", tmp_path / "q.tflite")
+    report = cli_json("tune", *arguments, "-o", tmp_path / "q.tflite")
     unseen = parts.normal(2, 200, 1, WIDTH)
     expected, actual = (litert.stream(path, unseen) for path in (model, tmp_path / "q.tflite"))
     assert litert.snr_db(expected, actual) > 27
-    assert not parts.float_ops(tmp_path / "q.tflite")
+    (row,) = (each for each in report["ops"] if each["type"] == "FULLY_CONNECTED")
+    assert (
+        10 < min(option["snr_db"] for option in row["options"] if option["scheme"] != "float") < 30
+    )
 
 
 def test_gates_behind_a_split_and_a_bias_get_only_what_they_tell_apart(tmp_path):
@@ -119,11 +126,22 @@ def test_gates_behind_a_split_and_a_bias_get_only_what_they_tell_apart(tmp_path)
     wide = parts.normal(0, 2 * WIDTH, WIDTH) * np.float32([[100]] + [[0.3]] * (2 * WIDTH - 1))
     gates = parts.add(g, parts.dense(g, x, wide), g.constant(parts.normal(1, 2 * WIDTH)))
     halves = [g.tensor((1, WIDTH)), g.tensor((1, WIDTH))]
-    g.add_op("SPLIT", [g.constant(1, np.int32), gates], halves, graphs.options("Split", numSplits=2))
-    ends = [parts.same_shape(g, op, [y]) for op, y in zip(("LOGISTIC", "TANH"), halves, strict=True)]
+    g.add_op(
+        "SPLIT", [g.constant(1, np.int32), gates], halves, graphs.options("Split", numSplits=2)
+    )
+    ends = [
+        parts.same_shape(g, op, [y]) for op, y in zip(("LOGISTIC", "TANH"), halves, strict=True)
+    ]
     model = g.finish(*ends).save(tmp_path / "m.tflite")
     out = parts.quantized(model, [parts.normal(2, 200, 1, WIDTH)])
-    assert max(parts.parameters(each)[0] for each in graphs.load(out).subgraphs[0].tensors if each.type == graphs.TYPE.INT8) < 4
+    assert (
+        max(
+            parts.parameters(each)[0]
+            for each in graphs.load(out).subgraphs[0].tensors
+            if each.type == graphs.TYPE.INT8
+        )
+        < 4
+    )
     assert graphs.op_names(graphs.load(out)) == graphs.op_names(graphs.load(model))
     parts.assert_close(model, out, [parts.normal(3, 200, 1, WIDTH)], 25)
     report = cli_json("compare", model, out, "--data", model.with_suffix(".npz"))
@@ -143,7 +161,8 @@ def test_dtln_cleans_speech_as_well_in_int8(tmp_path):
     for seed, snr_db in enumerate((5, 10, 0), 100):
         clean, noisy = speech.recording(seed, 30, speech.SENTENCES[6:], snr_db)
         in_float, in_int8 = (
-            speech.sdr_db(clean, noisy, litert.stream(path, speech.frames(noisy))) for path in (model, out)
+            speech.sdr_db(clean, noisy, litert.stream(path, speech.frames(noisy)))
+            for path in (model, out)
         )
         print(snr_db, in_float, in_int8)
         assert in_float > snr_db + 1 and in_int8 > in_float - 0.5

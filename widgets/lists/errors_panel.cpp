@@ -29,13 +29,24 @@ double snr_of(const Deviation& deviation) {
   return exact ? std::numeric_limits<double>::infinity() : deviation.snr_db();
 }
 
+/// The sample, after the steps that lead to its state.
+Samples steps_up_to(const Samples& samples, int64_t index) {
+  const auto piece =
+      std::prev(std::ranges::upper_bound(samples.pieces(), index, {}, &Samples::Piece::start));
+  std::vector<int64_t> steps;
+  for (int64_t i = piece->source->is_sequence ? piece->start : index; i <= index; ++i)
+    steps.push_back(i);
+  return samples.subset(steps);
+}
+
+/// Of the last sample.
 QList<double> output_values(const Model& model, const Samples& sample, int output,
                             Progress& progress) {
   const std::vector<Array> arrays = collect_outputs(model, sample, progress);
   if (output >= std::ssize(arrays)) return {};
-  const auto count =
-      static_cast<int32_t>(std::min(element_count(arrays[output].shape), kMostValuesPlotted));
-  const Value value = arrays[output].read(0, {count});
+  const int64_t each = element_count(arrays[output].shape) / sample.size();
+  const Value value = arrays[output].read(
+      each * (sample.size() - 1), {static_cast<int32_t>(std::min(each, kMostValuesPlotted))});
   if (value.type() == DataType::FLOAT32)
     return {value.as<float>().begin(), value.as<float>().end()};
   const std::vector<int64_t> integers = value.integers();
@@ -181,7 +192,7 @@ void ErrorsPanel::plot_sample() {
   summary_->setText(index == comparison_->outputs[output_].worst_sample ? "the worst" : "");
   running_.start(
       [state = snapshot(), index, output = output_](Progress& progress) {
-        const Samples sample = state.samples->subset(std::array{index});
+        const Samples sample = steps_up_to(*state.samples, index);
         return std::pair(output_values(state.model(), sample, output, progress),
                          output_values(state.outcome->quantized.model, sample, output, progress));
       },

@@ -153,8 +153,8 @@ TEST(Verify, RejectsScalesThatAKernelAssumes) {
 }
 
 TEST(Verify, RejectsScalesThatAKernelFailsOn) {
-  EXPECT_EQ(OneOp(OpCode::ADD, 2).scales(1, 1e-3F).rules(), "xnnpack?");
-  EXPECT_EQ(OneOp(OpCode::ADD, 2).scales(1, 1e-6F).rules(), "multiplier xnnpack?");
+  EXPECT_EQ(OneOp(OpCode::ADD, 2).scales(1, 1e-3F).rules(), "wrap-around? xnnpack?");
+  EXPECT_EQ(OneOp(OpCode::ADD, 2).scales(1, 1e-6F).rules(), "multiplier wrap-around? xnnpack?");
   EXPECT_EQ(OneOp(OpCode::SQUARED_DIFFERENCE, 2).scales(1, 1e-4F).rules(), "multiplier");
   EXPECT_EQ(OneOp(OpCode::ADD, 2, INT16, {4}, Options("AddOptions")).scales(1, 2).rules(),
             "power-of-two");
