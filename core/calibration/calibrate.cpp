@@ -189,16 +189,20 @@ class Throttle {
 
 Statistics calibrate(const Model& model, const Samples& samples, Progress& progress,
                      const PartialStatistics& on_partial) {
+  return samples.empty() ? Statistics() : calibrate(Program(model), samples, progress, on_partial);
+}
+
+Statistics calibrate(const Program& program, const Samples& samples, Progress& progress,
+                     const PartialStatistics& on_partial) {
   if (samples.empty()) return {};
   std::vector<Statistics::SampleRun> runs;
   for (const Samples::Piece& piece : samples.pieces()) {
     runs.push_back({piece.source->name, piece.first, piece.count});
   }
-  const Program program(model);
   ModelRecorder recorder(program);
   Throttle throttle;
   progress.begin("Calibrating", samples.size());
-  about_file(model.path(), [&] { recorder.record_constants(progress); });
+  about_file(program.model().path(), [&] { recorder.record_constants(progress); });
   for_each_sequence(samples, [&](Samples::Sequence sequence) {
     SampleRunner runner(program, progress);
     for (int64_t index = sequence.first; index < sequence.last; ++index) {

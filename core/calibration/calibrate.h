@@ -8,6 +8,8 @@
 
 namespace ql {
 
+class Program;
+
 /// Gets the statistics so far, a few times a second, on one of the job's threads at a time.
 using PartialStatistics = std::function<void(const Statistics&)>;
 
@@ -18,6 +20,9 @@ using PartialStatistics = std::function<void(const Statistics&)>;
 /// An op that cannot be run is listed in the result, and all that does not depend on it is
 /// recorded. NaN is an Error that names the first sample and the first tensor with it.
 Statistics calibrate(const Model& model, const Samples& samples, Progress& progress,
+                     const PartialStatistics& on_partial = {});
+/// The same with a program that is to be run again, and so keeps its weights packed.
+Statistics calibrate(const Program& program, const Samples& samples, Progress& progress,
                      const PartialStatistics& on_partial = {});
 
 }  // namespace ql

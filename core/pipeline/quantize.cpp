@@ -88,9 +88,13 @@ Decision decide(const QuantizeRequest& given, std::optional<Model>& applied, Pro
                  request.samples.value_or(Samples()), decision.constraints, progress);
       if (decision.constraints.refinement || decision.plan.refinement) replan();
     };
+    std::unique_ptr<Program> ready;
     const auto measure = [&] {
+      ready = std::make_unique<Program>(model.model());
       decision.statistics = std::make_shared<const Statistics>(
-          calibrate(model.model(), request.samples.value_or(Samples()), progress));
+          calibrate(*ready, request.samples.value_or(Samples()), progress));
+      // The guards can use its packed weights, but refinement needs the memory first.
+      if (request.settings.refine) ready.reset();
     };
     if (request.samples && !decision.statistics &&
         evidently_needs_statistics(model, request.settings))
@@ -105,8 +109,9 @@ Decision decide(const QuantizeRequest& given, std::optional<Model>& applied, Pro
     if (!request.samples && !decision.statistics) return decision;
     refine_and_replan();
     if (!request.samples || !decision.statistics) return decision;
-    decision.constraints = run_guards(model, request.settings, *decision.statistics,
-                                      *request.samples, decision.plan, applied, progress);
+    decision.constraints =
+        run_guards(model, request.settings, *decision.statistics, *request.samples, decision.plan,
+                   std::move(ready), applied, progress);
     decision.constraints.refinement = decision.plan.refinement;
     const Constraints& found = decision.constraints;
     if (!found.repairs.empty() || !found.refusals.empty() || !found.warnings.empty()) replan();

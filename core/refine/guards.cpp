@@ -13,6 +13,7 @@
 #include "core/plan/refinement.h"
 #include "core/refine/memory_limit.h"
 #include "core/refine/op_trial.h"
+#include "core/support/allocator.h"
 
 namespace ql {
 namespace {
@@ -230,20 +231,24 @@ class RepairSearch {
 
 Constraints run_guards(const PreparedModel& model, const Settings& settings,
                        const Statistics& statistics, const Samples& samples, const Plan& plan,
-                       std::optional<Model>& applied, Progress& progress) {
+                       std::unique_ptr<Program> ready, std::optional<Model>& applied,
+                       Progress& progress) {
   if (plan.provisional || !plan.refusals.empty() || summarise(plan).static_ops == 0) return {};
   const Model& quantized = applied.emplace(apply_plan(model, plan, progress));
   progress.begin("Trying each op", 1);
   const Model& reference = refined_model(model, plan.refinement.get()).model();
-  OpTrial ops(reference, plan, quantized);
-  const OutputTrial outputs(reference, samples.spread(kTrialSamples), statistics,
-                            RoleView(reference, settings.recipe.roles, samples), &ops, progress);
+  if (!ready || &ready->model() != &reference) ready = std::make_unique<Program>(reference);
+  std::vector<Suspect> suspects =
+      try_each_op(*ready, plan, quantized, samples.spread(kTrialSamples), progress);
+  ready.reset();
+  release_free_memory();
   progress.advance();
-  std::vector<Suspect> suspects = ops.suspects();
   std::erase_if(suspects, [&](const Suspect& each) {
     return std::ranges::count(settings.recipe.overruled, each.op) > 0;
   });
   if (suspects.empty()) return {};
+  const OutputTrial outputs(reference, samples.spread(kTrialSamples), statistics,
+                            RoleView(reference, settings.recipe.roles, samples), nullptr, progress);
   Fidelity before = outputs.fidelity_of(quantized);
   if (before.empty() || std::ranges::min(before) > kGoodEnough - kLeastGain) return {};
 

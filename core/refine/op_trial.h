@@ -1,6 +1,6 @@
 #pragma once
 
-#include <map>
+#include <vector>
 
 #include "core/plan/plan.h"
 #include "core/refine/output_trial.h"
@@ -14,33 +14,10 @@ struct Suspect {
   Reason evidence;
 };
 
-/// Watches a run of the float model, and tries each static op of `quantized` on what it sees.
-class OpTrial : public PersistentObserver {
- public:
-  /// `quantized` is `plan` applied to `model`. All must outlive the trial.
-  OpTrial(const Model& model, const Plan& plan, const Model& quantized);
-
-  void op(OpRef ref, std::span<const Value> operands, std::span<const Value> results) override;
-
-  /// In the order of the graph.
-  std::vector<Suspect> suspects() const;
-
- private:
-  struct Tally {
-    /// The op in the quantized model; none for an op that is not tried.
-    OpId twin;
-    Energy result;
-    /// Each operand's values against the rounding noise of the result, for ops that add or join.
-    std::vector<Energy> parts;
-  };
-
-  bool is_exempt(OpRef ref) const;
-
-  const Model& model_;
-  const Plan& plan_;
-  Program program_;
-  Interpreter interpreter_;
-  IdVector<SubgraphId, IdVector<OpId, Tally>> tallies_;
-};
+/// Runs the float model on the samples, and tries each static op of `quantized` on what it sees.
+/// `quantized` is `plan` applied to that model. The suspects are in the order of the graph.
+std::vector<Suspect> try_each_op(const Program& float_program, const Plan& plan,
+                                 const Model& quantized, const Samples& samples,
+                                 const Progress& progress);
 
 }  // namespace ql

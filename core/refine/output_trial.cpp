@@ -53,6 +53,12 @@ void add_figures(const std::vector<Energy>& elements, Fidelity& fidelity) {
 
 }  // namespace
 
+double sum_of_squares(std::span<const float> values) {
+  // Unlike a plain loop this may add in any order, so one addition need not wait for another.
+  return std::transform_reduce(values.begin(), values.end(), 0.0, std::plus(),
+                               [](double value) { return value * value; });
+}
+
 void Energy::add(float expected, float actual) {
   if (!std::isfinite(expected)) return;
   const double error =
@@ -62,6 +68,19 @@ void Energy::add(float expected, float actual) {
 }
 
 void Energy::add(const Value& expected, const Value& actual) {
+  if (expected && actual && expected.type() == DataType::FLOAT32 &&
+      actual.type() == DataType::FLOAT32 && expected.size() == actual.size()) {
+    const std::span<const float> wanted = expected.as<float>();
+    const double errors =
+        std::transform_reduce(wanted.begin(), wanted.end(), actual.as<float>().begin(), 0.0,
+                              std::plus(), [](double a, double b) { return (a - b) * (a - b); });
+    // That is finite just if all values are.
+    if (std::isfinite(errors)) {
+      signal += sum_of_squares(wanted);
+      noise += errors;
+      return;
+    }
+  }
   for_each_pair(expected, actual, [&](size_t, float wanted, float got) { add(wanted, got); });
 }
 

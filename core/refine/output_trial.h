@@ -56,6 +56,8 @@ class OutputTrial {
   Outputs expected_;
 };
 
+double sum_of_squares(std::span<const float> values);
+
 /// Sums of squares, from which a signal-to-noise ratio comes.
 struct Energy {
   double signal = 0;
