@@ -85,7 +85,9 @@ TEST_F(Outputs, ADetectorIsExportedOnceItsOutputsHaveRoles) {
   click_tab("Problems");
   EXPECT_THAT(text_of("Problems"), Says("Stops the export"));
   EXPECT_THAT(text_of("Problems"), Says("scenes.npz[7]"));
-  EXPECT_THAT(text_of("Problems"), Says("Fix: Pin 'scores'"));
+  click("Fix: Pin 'scores'");
+  EXPECT_THAT(text_of("Problems"), Not(Says("The output 'scores'")));
+  press("Ctrl+Z");
   click("Fix: Treat 'boxes' as boxes and 'scores' as logits");
   EXPECT_THAT(text_of("Problems"), Not(Says("Stops the export")));
   click_tab("Outputs");
@@ -121,6 +123,8 @@ TEST_F(Outputs, AStreamRunsOnItsOwnState) {
   add_data("recordings");
   click("Feed the state back");
   ASSERT_EQ(refusal(), "");
+  press("Ctrl+S");
+  answer_file_dialog("stream.qloupe");
   click("Quantize");
   click_tab("Problems");
   EXPECT_THAT(text_of("Problems"), Says("grows with time"));

@@ -38,14 +38,17 @@ class Passes : public User {
 TEST_F(Passes, AnOpThatCameQuantizedIsRedoneOnlyOnRequest) {
   open_digits();
   export_to("int8.tflite");
+  press("Ctrl+S");
+  answer_file_dialog("digits.qloupe");
   open("int8.tflite");
   const auto& ops = snapshot().model().subgraphs.front().ops;
   const auto dense =
       static_cast<int>(std::ranges::find(ops, OpCode::FULLY_CONNECTED, &Op::code) - ops.begin());
-  EXPECT_EQ(summary().static_ops, 0);
+  EXPECT_EQ(mode_of(dense), Mode::kFloat) << "the recipe has no say in it";
   click_op(dense);
   command("Edit", "Quantize the selected ops anew");
-  EXPECT_EQ(summary().static_ops, 1);
+
+  EXPECT_EQ(snapshot().model().op({SubgraphId(0), OpId(dense + 1)}).code, OpCode::FULLY_CONNECTED);
   EXPECT_EQ(mode_of(dense + 1), Mode::kStatic);
   expect_the_project_to_repeat_the_export();
 }

@@ -56,6 +56,9 @@ TEST_F(RandomWalk, EndsInTheStateThatItsProjectDescribes) {
         document.edit(SetScheme{{any_op()}, any_of(ui::usual_schemes())});
       },
       [&] {
+        document.edit(SetRoles{{{"0", any_of(std::array{RoleKind::kRaw, RoleKind::kLogits})}}});
+      },
+      [&] {
         document.edit(SetPin{any_tensor(), Range{-1, 1.0F + static_cast<float>(below(9))}});
       },
       [&] { document.set_settings({any_of(all_presets()).recipe}, "Preset"); },

@@ -234,7 +234,7 @@ TEST_F(Window, EveryItemModelKeepsQtsRules) {
     testers.push_back(std::make_unique<QAbstractItemModelTester>(
         view->model(), QAbstractItemModelTester::FailureReportingMode::Fatal));
   }
-  ASSERT_EQ(testers.size(), 5);
+  ASSERT_EQ(testers.size(), 8);
   click("Open the example");
   click_tab("Errors by layer");
   EXPECT_THAT(text_of("Errors by layer"), Says("SOFTMAX #9"));
