@@ -248,7 +248,7 @@ Constraints run_guards(const PreparedModel& model, const Settings& settings,
   });
   if (suspects.empty()) return {};
   const OutputTrial outputs(reference, samples.spread(kTrialSamples), statistics,
-                            RoleView(reference, settings.recipe.roles, samples), nullptr, progress);
+                            RoleView(reference, settings.recipe.roles, samples), progress);
   Fidelity before = outputs.fidelity_of(quantized);
   if (before.empty() || std::ranges::min(before) > kGoodEnough - kLeastGain) return {};
 

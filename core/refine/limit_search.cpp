@@ -54,7 +54,7 @@ bool is_free_to_limit(const TensorPlan& tensor, const TensorStatistics& seen) {
           !tensor.demands.empty() && std::ranges::all_of(tensor.demands, rounds));
 }
 
-struct Candidate {
+struct LongTail {
   /// They share the limit.
   std::vector<TensorRef> tensors;
   Range range;
@@ -72,7 +72,7 @@ class LimitSearch {
         samples_(task.samples.spread(std::clamp(
             static_cast<int64_t>(kSearchWork / (work_ * static_cast<double>(candidates) + 1)),
             kFewestSearchSamples, kMostSearchSamples))),
-        outputs_(task.model, samples_, task.statistics, task.roles, nullptr, task.progress) {
+        outputs_(task.model, samples_, task.statistics, task.roles, task.progress) {
     const bool independent = std::ranges::all_of(samples_.pieces(), [&](const auto& piece) {
       return !piece.source->is_sequence && piece.source->subgraph == samples_.subgraph(0);
     });
@@ -90,7 +90,7 @@ class LimitSearch {
 
   /// Candidates come in the order of the ops that write them. With `thorough`, a rise in the noise
   /// does not end the search: where a range ruins the outputs, the noise says little.
-  std::optional<ChosenLimit> run(const Candidate& candidate, OpId writer, bool thorough,
+  std::optional<ChosenLimit> run(const LongTail& candidate, OpId writer, bool thorough,
                                  double most_share = 1) {
     const double widest = noise_with(candidate, candidate.range, writer);
     Range best = candidate.range;
@@ -117,7 +117,7 @@ class LimitSearch {
   }
 
  private:
-  double noise_with(const Candidate& candidate, Range range, OpId writer) {
+  double noise_with(const LongTail& candidate, Range range, OpId writer) {
     const bool resumes = batch_ && writer.valid();
     if (resumes) batch_->run_until(writer, task_.progress);
     for (const TensorRef ref : candidate.tensors)
@@ -150,7 +150,7 @@ ChosenLimits limit_state(const LimitTask& task) {
       fed.insert({{id, graph.outputs[output]}, {id, graph.inputs[input]}});
   }
   ChosenLimits limits;
-  std::vector<Candidate> candidates;
+  std::vector<LongTail> candidates;
   for (const auto& [output, input] : fed) {
     const TensorStatistics* seen = task.statistics.find(output);
     const TensorPlan& planned = task.plan.tensor(output);
@@ -166,7 +166,7 @@ ChosenLimits limit_state(const LimitTask& task) {
   if (candidates.empty()) return limits;
   task.progress.begin("Choosing the state's range", std::ssize(candidates));
   LimitSearch search(task, 8 * std::ssize(candidates));
-  for (const Candidate& candidate : candidates) {
+  for (const LongTail& candidate : candidates) {
     if (std::optional<ChosenLimit> limit = search.run(candidate, {}, true)) {
       limit->reason.cause = Cause::kRole;
       for (const TensorRef ref : candidate.tensors) limits[ref] = *limit;
@@ -180,7 +180,7 @@ ChosenLimits limit_activations(const LimitTask& task, Tails tails) {
   const bool extreme = tails == Tails::kExtreme;
   const SubgraphId id = task.samples.subgraph(0);
   const Subgraph& graph = task.model.subgraphs[id];
-  std::vector<std::pair<OpId, Candidate>> candidates;
+  std::vector<std::pair<OpId, LongTail>> candidates;
   const auto consider = [&](OpId writer, TensorId tensor) {
     const TensorRef ref = {id, tensor};
     const TensorStatistics* seen = task.statistics.find(ref);
@@ -202,7 +202,7 @@ ChosenLimits limit_activations(const LimitTask& task, Tails tails) {
   LimitSearch search(task, std::ssize(candidates));
   std::ranges::stable_sort(candidates, {}, [](const auto& each) { return -each.second.tail; });
   candidates.resize(std::min(candidates.size(), search.affordable()));
-  std::ranges::stable_sort(candidates, {}, &std::pair<OpId, Candidate>::first);
+  std::ranges::stable_sort(candidates, {}, &std::pair<OpId, LongTail>::first);
   task.progress.begin("Choosing ranges by the outputs", std::ssize(candidates));
   ChosenLimits limits;
   for (const auto& [writer, candidate] : candidates) {

@@ -93,39 +93,34 @@ double Energy::decibels() const {
 double total(const SampleNoise& noise) { return std::accumulate(noise.begin(), noise.end(), 0.0); }
 
 OutputTrial::OutputTrial(const Model& model, Samples samples, const Statistics& statistics,
-                         RoleView roles, PersistentObserver* observer, const Progress& progress)
+                         RoleView roles, const Progress& progress)
     : samples_(std::move(samples)), roles_(std::move(roles)), progress_(progress) {
   for (const auto& [op, why] : statistics.contents().obstacles) obstacles_.insert(op);
-  expected_ = run(model, observer);
+  expected_ = run(model);
 }
 
-OutputTrial::Outputs OutputTrial::run(const Model& whole, Observer* observer) const {
+OutputTrial::Outputs OutputTrial::run(const Model& whole) const {
   const std::optional<Model> opened_up =
       obstacles_.empty() ? std::nullopt
                          : std::optional(with_operands_as_outputs(whole, obstacles_, samples_));
   const Model& model = opened_up ? *opened_up : whole;
   const Program program(model);
   Outputs outputs(samples_.size());
-  const auto run_sequence = [&](Samples::Sequence sequence) {
+  for_each_sequence(samples_, [&](Samples::Sequence sequence) {
     SampleRunner runner(program, progress_);
-    PersistentObserver own;
+    PersistentObserver observer;
     for (int64_t i = sequence.first; i < sequence.last; ++i) {
-      outputs[i] = real_outputs(model.subgraphs[samples_.subgraph(i)],
-                                runner.run(samples_, i, observer != nullptr ? observer : &own));
+      outputs[i] =
+          real_outputs(model.subgraphs[samples_.subgraph(i)], runner.run(samples_, i, &observer));
     }
     return InOrder();
-  };
-  if (observer == nullptr) {
-    for_each_sequence(samples_, run_sequence);
-  } else {
-    std::ranges::for_each(samples_.sequences(), run_sequence);
-  }
+  });
   return outputs;
 }
 
 OutputTrial::Outputs OutputTrial::outputs_of(const Model& candidate) const {
   try {
-    return run(candidate, nullptr);
+    return run(candidate);
   } catch (const Error&) {
     return Outputs(expected_.size());
   }

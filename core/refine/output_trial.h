@@ -32,10 +32,10 @@ class OutputTrial {
   /// Real values, by sample and position.
   using Outputs = std::vector<std::vector<Value>>;
 
-  /// `observer` watches the float run, and may be null. Where `statistics` list an op that cannot
+  /// Where `statistics` list an op that cannot
   /// be run, its operands are judged in place of the outputs behind it.
   OutputTrial(const Model& model, Samples samples, const Statistics& statistics, RoleView roles,
-              PersistentObserver* observer, const Progress& progress);
+              const Progress& progress);
 
   /// Without values if the model cannot be run, as after a division by zero.
   Outputs outputs_of(const Model& candidate) const;
@@ -43,8 +43,7 @@ class OutputTrial {
   SampleNoise noise_of(const Outputs& actual) const;
 
  private:
-  /// On all threads, unless there is an observer.
-  Outputs run(const Model& model, Observer* observer) const;
+  Outputs run(const Model& whole) const;
   /// Calls `visit(sample, port, expected, actual)` for the outputs that count.
   template <class Visit>
   void for_each_output(const Outputs& actual, Visit visit) const;

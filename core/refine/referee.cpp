@@ -38,8 +38,7 @@ OutputTrial Referee::trial_on(const Samples& samples) const {
   int64_t values = 1;
   const Subgraph& entry = model_.subgraphs[samples.subgraph(0)];
   for (const TensorId output : entry.outputs) values += entry.tensors[output].elements();
-  return {model_,   samples.spread(kMostJudgedValues / values + 1), statistics_, roles_, nullptr,
-          progress_};
+  return {model_, samples.spread(kMostJudgedValues / values + 1), statistics_, roles_, progress_};
 }
 
 Referee::Entry Referee::enter(Model model) const {
