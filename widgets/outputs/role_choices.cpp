@@ -63,8 +63,8 @@ std::vector<size_t> RoleChoices::scores_for(size_t boxes) const {
     if (i != boxes && box_layout(output_tensor(boxes).shape, output_tensor(i).shape))
       found.push_back(i);
   }
-  std::ranges::stable_partition(found,
-                                [&](size_t i) { return role_of(i).kind == RoleKind::kLogits; });
+  std::stable_partition(found.begin(), found.end(),
+                        [&](size_t i) { return role_of(i).kind == RoleKind::kLogits; });
   return found;
 }
 

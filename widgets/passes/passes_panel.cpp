@@ -70,7 +70,8 @@ PassesPanel::Preview PassesPanel::preview_of(const Model& model, const PassStep&
   try {
     Rewritten result = run_pass(model, step);
     preview.notes = std::move(result.notes);
-    preview.changes = std::ranges::stable_partition(preview.notes, &PassNote::changed).begin() -
+    preview.changes = std::stable_partition(preview.notes.begin(), preview.notes.end(),
+                                            std::mem_fn(&PassNote::changed)) -
                       preview.notes.begin();
     if (preview.changes > 0) preview.bytes = tflite_size(result.model);
   } catch (const Error& error) {

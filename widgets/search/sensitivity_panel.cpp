@@ -4,7 +4,6 @@
 #include <QHeaderView>
 #include <QLabel>
 #include <QPushButton>
-#include <ranges>
 
 #include "core/layout/scopes.h"
 #include "core/support/text.h"
@@ -20,14 +19,15 @@ enum SensitivityColumn { kLabel, kNarrow, kNarrow16, kUsual, kUsual16, kOpName }
 
 /// Of two with the same widths it is the later, which has the recipe's granularity.
 const SensitivityTable::Option* option_in(const SensitivityTable::Row& row, int column) {
-  for (const SensitivityTable::Option& option : std::views::reverse(row.options)) {
+  const SensitivityTable::Option* found = nullptr;
+  for (const SensitivityTable::Option& option : row.options) {
     const Scheme& scheme = option.scheme;
     const bool narrow = scheme.weights && scheme.weights->bits < 8;
     const bool wide = scheme.activations && scheme.activations->bits == 16;
     if (scheme.mode() != Mode::kFloat && (narrow ? kNarrow : kUsual) + (wide ? 1 : 0) == column)
-      return &option;
+      found = &option;
   }
-  return nullptr;
+  return found;
 }
 
 QVariant sensitivity_cell(const Snapshot& state, const SensitivityTable::Row& row, int column,
